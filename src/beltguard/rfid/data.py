@@ -12,6 +12,7 @@ from beltguard.core.config import TABLE_SUFFIXES
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import DataError, Problem, UsageError, nearest
 from beltguard.core.files import list_files
+from beltguard.core.parts import held_out
 from beltguard.core.progress import track
 from beltguard.core.tables import Table
 from beltguard.rfid import features, labels, layout, measurements, touchstone
@@ -120,7 +121,7 @@ def load(config: RfidConfig) -> Measurements:
     file = samples["file"].to_numpy()
     columns = {
         "source": np.array(list(map(str, files)))[file],
-        "held_out": outside.held_out()[file],
+        "held_out": held_out(files, outside.root)[file],
         "stratum": stratum,
     }
     samples = samples[["sample", "key"]].assign(group=samples[GROUP], **columns)

@@ -11,14 +11,14 @@ import pandas as pd
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.files import match_files
 from beltguard.core.names import fold
+from beltguard.core.parts import part_of
 from beltguard.core.tables import Table, read_table
 from beltguard.rfid.config import RfidData
 from beltguard.rfid.measurements import usual_targets
 
 GROUP = "_group"
 LABELS_STEM = "labels"
-_OCCASION = re.compile(r"(train(ing)?|test|val(id(ation)?)?|day|session|run|rep)\d*|\d{8}.*")
-_HELD_OUT = {"test", "val", "valid", "validation"}
+_OCCASION = re.compile(r"(day|session|run|rep)\d*|\d{8}.*")
 _USUAL_GROUPS = ("group", "recording", "session", "day", "belt", "sensor", "epc")
 _LEAST_GROUPS = 3
 
@@ -56,11 +56,6 @@ class FileLabels:
     files: Sequence[Path]
     settings: RfidData
 
-    def held_out(self) -> np.ndarray:
-        """The files under a `test` or `val` folder, if others are not."""
-        held = np.array([bool(_HELD_OUT & set(map(fold, self._folders(file)))) for file in self.files])
-        return held & ~held.all()
-
     def classes_from(self) -> str | None:
         in_folders = any(map(self._class_folder, self.files))
         return self.settings.classes_from or ("folders" if in_folders else "names" if self.files[1:] else None)
@@ -97,8 +92,7 @@ class FileLabels:
         return file.relative_to(self.root).parts[:-1]
 
     def _class_folder(self, file: Path) -> str:
-        """Folders such as day1 or train say when a file was recorded, not what it shows."""
-        return next((name for name in self._folders(file) if not _OCCASION.fullmatch(fold(name))), "")
+        return next((name for name in self._folders(file) if not _is_occasion(name)), "")
 
     def _by_file(self, table: Table, rows: pd.DataFrame) -> pd.DataFrame:
         table.require("file")
@@ -108,6 +102,11 @@ class FileLabels:
         if lacking := [file for file, at in zip(self.files, found, strict=True) if at is None]:
             raise DataError([Problem(f"has no row for {file}. Add one.", table.name) for file in lacking])
         return rows.iloc[found].reset_index(drop=True)
+
+
+def _is_occasion(folder: str) -> bool:
+    """Folders such as day1, train or test2 say when a file was recorded, not what it shows."""
+    return bool(_OCCASION.fullmatch(fold(folder)) or part_of(folder.rstrip("0123456789")))
 
 
 def one_spelling(labels: pd.Series) -> pd.Series:
