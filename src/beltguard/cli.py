@@ -69,6 +69,18 @@ def _show(run: "Run") -> None:
     click.echo(f"{run.metrics['verdict']}\nModel:  {run.model.path}\nReport: {run.report}")
 
 
+def _print_events(site: Path) -> None:
+    import json
+    from contextlib import closing
+
+    from beltguard.monitor.signals import until_told_to_stop
+    from beltguard.monitor.watch import watch
+
+    with until_told_to_stop() as stop, closing(watch(site, stop)) as events:
+        for event in events:
+            click.echo(json.dumps(event, ensure_ascii=False))
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="beltguard")
 def main() -> None:
@@ -83,7 +95,12 @@ def main() -> None:
 @_out_folder("demo")
 @_overwrite
 def demo(job: str | None, out: Path | None, overwrite: bool) -> None:
-    """Train, score and report on simulated data."""
+    """Train, score and report on simulated data. `demo watch` plays a plant with faults in it."""
+    if job and job.lower() == "watch":
+        from beltguard.monitor.demo import demo_watch
+
+        click.echo(f"Report: {demo_watch(out, overwrite, _print_events)}")
+        return
     from beltguard.workflow.demo import demo
 
     for report in demo(job, out, overwrite):
@@ -92,13 +109,22 @@ def demo(job: str | None, out: Path | None, overwrite: bool) -> None:
 
 @main.command()
 @click.argument("job")
-@click.argument("data", type=_PATH)
+@click.argument("data", type=_PATH, required=False)
 @click.option("--paper", is_flag=True, help="Write the paper's whole experiment, for `compare`.")
 @click.option("--out", type=_PATH, metavar="FILE", help="Where the config goes. [default: JOB.yaml]")
 @_set
 @_overwrite
-def init(job: str, data: Path, paper: bool, out: Path | None, settings: dict[str, Any], overwrite: bool) -> None:
-    """Look at DATA and write a commented config for it."""
+def init(job: str, data: Path | None, paper: bool, out: Path | None, settings: dict[str, Any], overwrite: bool) -> None:
+    """Look at DATA and write a commented config for it. `init watch` prints a site file."""
+    if job.lower() == "watch":
+        from beltguard.monitor.site import example_site
+
+        if data or paper or settings:
+            raise click.UsageError("`init watch` takes only --out and --overwrite.")
+        click.echo(example_site(out, overwrite), nl=False)
+        return
+    if data is None:
+        raise click.UsageError("Missing argument 'DATA'.")
     from beltguard.workflow.init import init
 
     path = init(job, data, paper, out, settings, overwrite)
@@ -202,3 +228,56 @@ def compare(config: Path, out: Path | None, settings: dict[str, Any], overwrite:
     click.echo(f"Report: {result.report}")
     if failed := result.table["problem"].astype(bool).sum():
         raise click.ClickException(f"{failed} of {len(result.table)} combinations did not run; the report says why.")
+
+
+@main.command()
+@click.argument("site", type=_PATH)
+def watch(site: Path) -> None:
+    """Watch the cameras and readers of a SITE file, and print each event as a line of JSON.
+
+    `beltguard init watch` prints a site file to start from. Ctrl-C stops.
+    """
+    _print_events(site)
+
+
+@main.command()
+@click.argument("source")
+@click.option("--out", type=_PATH, metavar="DIR", help="A folder, or one .mp4 file. [default: a new runs/recording]")
+@click.option("--video", is_flag=True, help="Save five-minute videos, not pictures.")
+@click.option("--fps", type=click.FloatRange(0.001, 240), help="Frames a second. [default: 1, or 5 for video]")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), default=60.0, show_default=True, help="How long.")
+@_overwrite
+def record(source: str, out: Path | None, video: bool, fps: float | None, minutes: float, overwrite: bool) -> None:
+    """Save frames or video from a camera, to train on.
+
+    SOURCE is an rtsp:// or http:// address, a webcam's number, a video file or a folder that fills. Write a password
+    as $NAME, in single quotes, and keep it in that environment variable. Ctrl-C keeps what was saved.
+    """
+    from beltguard.monitor.record import record
+    from beltguard.monitor.signals import until_told_to_stop
+
+    with until_told_to_stop() as stop:
+        click.echo(record(source, out, video, fps, minutes, overwrite, stop))
+
+
+@main.command()
+@click.argument("events", type=_PATH, metavar="EVENTS.db")
+@click.option("--out", type=_PATH, metavar="DIR", help="Where it goes. [default: a new runs/shift]")
+@click.option("--since", metavar="TIME", help="The shift's start, such as '2025-03-01 06:00'. [default: the first]")
+@click.option("--until", metavar="TIME", help="The shift's end. [default: the last]")
+@click.option("--hours", type=click.FloatRange(0, 1e6, min_open=True), help="The shift's length.")
+@click.option("--false-frames", type=_PATH, metavar="DIR", help="Also export the frames marked false, to train on.")
+@_overwrite
+def report(
+    events: Path,
+    out: Path | None,
+    since: str | None,
+    until: str | None,
+    hours: float | None,
+    false_frames: Path | None,
+    overwrite: bool,
+) -> None:
+    """Write a shift report from the database that `watch` keeps."""
+    from beltguard.monitor.shift import report
+
+    click.echo(report(events, out, since, until, hours, false_frames, overwrite))
