@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 from beltguard.core.runtime import Graph
@@ -74,3 +75,14 @@ def test_densenet_takes_its_depth_and_growth_from_the_weights(monkeypatch):
     monkeypatch.setattr(backbones, "pretrained", lambda *_: weights)
     network = backbones.network("densenet121", backbones.BACKBONES["densenet121"].stages)
     assert [output.shape[-1] for output in network.outputs] == [12, 14, 11, 17]
+
+
+def test_dinov2_gives_each_picture_of_a_batch_its_own_answer_in_the_order_asked():
+    third, first = Graph(backbones.frozen("dinov2", ["layer3", "layer1"]))(np.concatenate([255 - PICTURE, PICTURE]))
+    alone = Graph(backbones.frozen("dinov2", ["layer1", "layer3"], (98, 70)))(PICTURE)
+    assert first[1:] == pytest.approx(alone[0], abs=1e-4) and third[1:] == pytest.approx(alone[1], abs=1e-4)
+
+
+def test_an_export_scales_its_pixels_after_parting_the_colours():
+    graph = onnx.load_from_string(backbones.frozen("mobilenetv4", ["stride4"])).graph
+    assert [node.op_type for node in graph.node[:4]] == ["Transpose", "Cast", "Mul", "Add"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from beltguard.core.runtime import check_export
 from beltguard.nets.backend import keras, quiet, tf
@@ -21,9 +22,37 @@ def to_onnx(network: keras.Model, example: Sequence[np.ndarray]) -> bytes:
     with quiet():
         import tf2onnx
 
-        graph = tf2onnx.convert.from_function(forward, specs, opset=18)[0].SerializeToString()
+        model = tf2onnx.convert.from_function(forward, specs, opset=18)[0]
+    _scale_in_planes(model.graph)
+    graph = model.SerializeToString()
     check_export(graph, example, [output.numpy() for output in forward(*example)])
     return graph
+
+
+def _scale_in_planes(graph: onnx.GraphProto) -> None:
+    """Where a graph starts Cast, Mul, Add, Transpose, as a backbone does, move the Transpose to the front.
+
+    ONNX Runtime scales interleaved RGB three values at a time, which takes over a quarter of MobileNetV4's time.
+    """
+    constants = {one.name: one for one in graph.initializer}
+    names = [graph.input[0].name]
+    chain = []
+    for kind in ("Cast", "Mul", "Add", "Transpose"):
+        users = [node for node in graph.node if names[-1] in node.input]
+        if [node.op_type for node in users] != [kind]:
+            return
+        chain.append(users[0])
+        names.append(users[0].output[0])
+    cast, scale, shift, transpose = chain
+    factors = [constants.get(node.input[1]) for node in (scale, shift)]
+    if transpose.attribute[0].ints != [0, 3, 1, 2] or any(one is None or one.dims != [3] for one in factors):
+        return
+    for one in filter(None, factors):
+        one.dims.extend([1, 1])
+    moved = onnx.helper.make_node("Transpose", names[:1], names[3:4], perm=[0, 3, 1, 2])
+    cast.input[0], shift.output[0] = names[3:]
+    graph.node.remove(transpose)
+    graph.node.insert(0, moved)
 
 
 def keras_bytes(network: keras.Model) -> bytes:

@@ -17,7 +17,7 @@ Weights = dict[str, np.ndarray]
 
 _FILE = "model.safetensors"
 _STRIDES = ("stride4", "stride8", "stride16", "stride32")
-_MEAN, _STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ class Backbone:
     repository: str
     """Where the weights are on huggingface.co."""
     module: str
-    """The module here whose `stages(pixels, weights)` defines the network."""
+    """The module here that defines the network: in Keras by `stages(pixels, weights)`, or else in ONNX."""
     stages: tuple[str, ...]
+    in_keras: bool = True
+    """Whether it can be fine-tuned. If not, its module gives `graph(weights, stages)`."""
 
 
 BACKBONES = {
@@ -35,7 +37,7 @@ BACKBONES = {
         "mobilenetv4",
         ("stride4", "stride8", "stride16", "stride32", "top"),
     ),
-    "dinov2": Backbone("facebook/dinov2-small", "dinov2", tuple(f"layer{number}" for number in range(1, 13))),
+    "dinov2": Backbone("facebook/dinov2-small", "dinov2", tuple(f"layer{n}" for n in range(1, 13)), in_keras=False),
     "resnet18": Backbone("timm/resnet18.a1_in1k", "resnet", _STRIDES),
     "resnet50": Backbone("timm/resnet50.a1_in1k", "resnet", _STRIDES),
     "vgg16": Backbone("timm/vgg16.tv_in1k", "vgg", _STRIDES),
@@ -50,7 +52,7 @@ def network(name: str, stages: Sequence[str], weights_dir: Path | None = None, d
 
     backbone = BACKBONES[name]
     rgb = keras.Input((None, None, 3), dtype=dtype, name="rgb")
-    pixels = layers.Rescaling((1 / (255 * _STD)).tolist(), (-_MEAN / _STD).tolist())(rgb)
+    pixels = layers.Rescaling((1 / (255 * STD)).tolist(), (-MEAN / STD).tolist())(rgb)
     maps = import_module(f"{__name__}.{backbone.module}").stages(pixels, pretrained(backbone.repository, weights_dir))
     by_name = dict(zip(backbone.stages, maps, strict=True))
     return keras.Model(rgb, [by_name[stage] for stage in stages], name=name)
@@ -59,13 +61,20 @@ def network(name: str, stages: Sequence[str], weights_dir: Path | None = None, d
 def frozen(
     name: str, stages: Sequence[str], size: tuple[int, int] | None = None, weights_dir: Path | None = None
 ) -> bytes:
-    """The ONNX graph of `network`, cut after the last stage asked for. `size` fixes its width and height."""
+    """A backbone as an ONNX graph with the input and outputs of `network`, cut after the last stage asked for.
+
+    `size` fixes its width and height.
+    """
     import onnx
     from onnx.utils import Extractor
 
-    whole = onnx.load_from_string(_exported(name, weights_dir))
-    outputs = dict(zip(BACKBONES[name].stages, (output.name for output in whole.graph.output), strict=True))
-    cut = Extractor(whole).extract_model([whole.graph.input[0].name], [outputs[stage] for stage in stages])
+    backbone = BACKBONES[name]
+    if backbone.in_keras:
+        whole = onnx.load_from_string(_exported(name, weights_dir))
+        outputs = dict(zip(backbone.stages, (output.name for output in whole.graph.output), strict=True))
+        cut = Extractor(whole).extract_model([whole.graph.input[0].name], [outputs[stage] for stage in stages])
+    else:
+        cut = import_module(f"{__name__}.{backbone.module}").graph(pretrained(backbone.repository, weights_dir), stages)
     if size:
         _, height, width, _ = cut.graph.input[0].type.tensor_type.shape.dim
         width.dim_value, height.dim_value = size
@@ -109,8 +118,9 @@ def weights_file(repository: str, weights_dir: Path | None) -> Path:
 def _exported(name: str, weights_dir: Path | None) -> bytes:
     """The graph with every stage, exported once for each version of its definition."""
     backbone = BACKBONES[name]
+    here = Path(__file__).parent
     version = content_key(
-        backbone, Path(__file__).with_name(f"{backbone.module}.py"), Path(__file__).with_name("parts.py")
+        backbone, here / f"{backbone.module}.py", here / "parts.py", here.parents[1] / "nets/export.py"
     )
     path = cache_folder() / "backbones" / f"{name}-{version:016x}.onnx"
     if path.is_file():

@@ -1,116 +1,113 @@
 """DINOv2-small (Oquab et al., 2023): a vision transformer on patches of 14 pixels, for pictures of any size.
 
-Layer norm and GELU are spelt out in the forms that ONNX Runtime fuses into single operations.
+It is never fine-tuned, so it is written straight in ONNX, whose single operations for attention, GELU and layer norm
+an export from Keras cannot reach. That needs no TensorFlow either.
 """
 
-import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+import onnx
 
-from beltguard.nets.backend import keras, layers, ops
-from beltguard.vision.backbones import Weights
-from beltguard.vision.backbones.parts import applied
+from beltguard.vision.backbones import MEAN, STD, Weights
 
-PATCH, WIDTH, HEADS, DEPTH, TRAINED_GRID = 14, 384, 6, 12, 37
+PATCH, WIDTH, HEADS, TRAINED_GRID = 14, 384, 6, 37
+
+# `down` and `across` resample the trained grid of positions as PyTorch does (bicubic, a = -0.75, edges repeated).
+_TOKENS = f"""
+    planes = Transpose<perm = [0, 3, 1, 2]>(rgb)
+    levels = Cast<to = 1>(planes)
+    embedded = Conv<strides = [{PATCH}, {PATCH}]>(levels, patch_kernel, patch_bias)
+    patches = Transpose<perm = [0, 2, 3, 1]>(embedded)
+    grid = Shape(patches)
+    rows = Shape<start = 1, end = 2>(patches)
+    columns = Shape<start = 2, end = 3>(patches)
+    down_size = Concat<axis = 0>(rows, trained)
+    across_size = Concat<axis = 0>(columns, trained)
+    down = Resize<mode = "cubic">(eye, "", "", down_size)
+    across = Resize<mode = "cubic">(eye, "", "", across_size)
+    flat_rows = MatMul(down, positions)
+    position_rows = Reshape(flat_rows, rows_shape)
+    position_grid = MatMul(across, position_rows)
+    placed = Add(patches, position_grid)
+    tokens = Reshape(placed, tokens_shape)
+    batch = Shape<end = 1>(patches)
+    first_shape = Concat<axis = 0>(batch, one, one)
+    first = Expand(class_token, first_shape)
+    x0 = Concat<axis = 1>(first, tokens)
+"""
+# One layer: # stands for its number, and @ for the number before.
+_LAYER = f"""
+    seen# = LayerNormalization<epsilon = 1e-6>(x@, norm1_weight#, norm1_bias#)
+    q# = MatMul(seen#, query_weight#)
+    query# = Add(q#, query_bias#)
+    key# = MatMul(seen#, key_weight#)
+    value# = MatMul(seen#, value_weight#)
+    mixed# = Attention<q_num_heads = {HEADS}, kv_num_heads = {HEADS}>(query#, key#, value#)
+    o# = MatMul(mixed#, out_weight#)
+    out# = Add(o#, out_bias#)
+    y# = Add(x@, out#)
+    normed# = LayerNormalization<epsilon = 1e-6>(y#, norm2_weight#, norm2_bias#)
+    h# = MatMul(normed#, fc1_weight#)
+    hidden# = Add(h#, fc1_bias#)
+    active# = Gelu(hidden#)
+    f# = MatMul(active#, fc2_weight#)
+    fed# = Add(f#, fc2_bias#)
+    x# = Add(y#, fed#)
+"""
+_MAP = """
+    patches# = Slice(x#, one, end, one)
+    layer# = Reshape(patches#, grid)
+"""
 
 
-def stages(pixels: Any, weights: Weights) -> list[Any]:
-    """The patch tokens after each layer, as maps, without the final layer norm."""
-
-    def pair(name: str) -> tuple[np.ndarray, np.ndarray]:
-        return weights[f"{name}.weight"].T, weights[f"{name}.bias"]
-
-    def dense(x: Any, name: str, gain: Any = 1.0) -> Any:
-        kernel, bias = pair(name)
-        return applied(layers.Dense(len(bias), name=name), x, kernel * gain, bias * gain)
-
-    kernel, bias = pair("embeddings.patch_embeddings.projection")
-    patches = applied(layers.Conv2D(WIDTH, PATCH, PATCH), pixels, kernel.transpose(1, 0, 2, 3), bias)
-    positions = weights["embeddings.position_embeddings"][0]
-    x = applied(
-        Tokens(), patches, weights["embeddings.cls_token"] + positions[0], positions[1:].reshape(TRAINED_GRID, -1)
+def graph(weights: Weights, stages: Sequence[str]) -> onnx.ModelProto:
+    """From RGB to the patch tokens after the layers named in `stages`, as maps, without the final layer norm."""
+    wanted = [stage.removeprefix("layer") for stage in stages]
+    body, constants = _TOKENS, _token_constants(weights)
+    for number in range(1, max(map(int, wanted)) + 1):
+        text = _LAYER + _MAP * (str(number) in wanted)
+        body += text.replace("#", str(number)).replace("@", str(number - 1))
+        constants |= {f"{name}{number}": value for name, value in _layer_constants(weights, number - 1).items()}
+    outputs = ", ".join(f"float[?, ?, ?, {WIDTH}] {stage}" for stage in stages)
+    model = onnx.parser.parse_model(
+        f'<ir_version: 11, opset_import: ["": 23]> dinov2 (uint8[?, ?, ?, 3] rgb) => ({outputs}) {{{body}}}'
     )
-    maps = []
-    for name in (f"encoder.layer.{number}" for number in range(DEPTH)):
-        y = applied(Norm(), x, *pair(f"{name}.norm1"))
-        query = dense(y, f"{name}.attention.attention.query", (WIDTH / HEADS) ** -0.5)
-        y = Attention()([query, *(dense(y, f"{name}.attention.attention.{part}") for part in ("key", "value"))])
-        x = layers.Add()([x, dense(y, f"{name}.attention.output.dense", weights[f"{name}.layer_scale1.lambda1"])])
-        y = Gelu()(dense(applied(Norm(), x, *pair(f"{name}.norm2")), f"{name}.mlp.fc1"))
-        x = layers.Add()([x, dense(y, f"{name}.mlp.fc2", weights[f"{name}.layer_scale2.lambda1"])])
-        maps.append(PatchMap()([x, patches]))
-    return maps
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
+    return model
 
 
-def _bicubic(size: Any) -> Any:
-    """The matrix that resamples the trained grid to `size` points as PyTorch does (a = -0.75, edges repeated)."""
-    taps = np.arange(-2, TRAINED_GRID + 2)
-    centres = (ops.cast(ops.arange(size), "float32") + 0.5) * TRAINED_GRID / ops.cast(size, "float32") - 0.5
-    d = ops.minimum(ops.abs(centres[:, None] - taps.astype("float32")), 2.0)
-    kernel = ops.where(d <= 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (((d - 5) * d + 8) * d - 4))
-    return ops.matmul(kernel, np.eye(TRAINED_GRID, dtype="float32")[taps.clip(0, TRAINED_GRID - 1)])
+def _token_constants(weights: Weights) -> dict[str, np.ndarray]:
+    """The patches do not overlap and have no padding, so the scaling of the pixels folds into their kernel."""
+    kernel, bias = (weights[f"embeddings.patch_embeddings.projection.{part}"] for part in ("weight", "bias"))
+    positions = weights["embeddings.position_embeddings"][0]
+    shapes = {
+        "one": [1],
+        "end": [2**62],
+        "trained": [TRAINED_GRID],
+        "rows_shape": [-1, TRAINED_GRID, WIDTH],
+        "tokens_shape": [0, -1, WIDTH],
+    }
+    return {name: np.array(value, np.int64) for name, value in shapes.items()} | {
+        "patch_kernel": np.float32(kernel / (255 * STD[:, None, None])),
+        "patch_bias": np.float32(bias - kernel.sum(axis=(2, 3)) @ (MEAN / STD)),
+        "eye": np.eye(TRAINED_GRID, dtype=np.float32),
+        "positions": positions[1:].reshape(TRAINED_GRID, -1),
+        "class_token": weights["embeddings.cls_token"] + positions[0],
+    }
 
 
-@keras.saving.register_keras_serializable("beltguard")
-class Tokens(layers.Layer):
-    """The class token, then each patch with its position added."""
+def _layer_constants(weights: Weights, index: int) -> dict[str, np.ndarray]:
+    """A key's bias cancels in the softmax, and a value's passes through it, so neither is added on its own."""
 
-    def build(self, shape: Any) -> None:
-        self.first = self.add_weight((1, 1, WIDTH), "zeros")
-        self.positions = self.add_weight((TRAINED_GRID, TRAINED_GRID * WIDTH), "zeros")
+    def pair(name: str, scale: str = "") -> tuple[np.ndarray, np.ndarray]:
+        weight, bias = (weights[f"encoder.layer.{index}.{name}.{part}"].T for part in ("weight", "bias"))
+        gain = weights[f"encoder.layer.{index}.{scale}.lambda1"] if scale else 1
+        return weight * gain, bias * gain
 
-    def call(self, patches: Any) -> Any:
-        batch, height, width, _ = ops.shape(patches)
-        rows = ops.reshape(ops.matmul(_bicubic(height), self.positions), (-1, TRAINED_GRID, WIDTH))
-        tokens = ops.reshape(patches + ops.matmul(_bicubic(width), rows), (batch, -1, WIDTH))
-        return ops.concatenate([self.first + 0 * tokens[:, :1], tokens], axis=1)
-
-    def compute_output_shape(self, shape: Any) -> Any:
-        return shape[0], None, WIDTH
-
-
-@keras.saving.register_keras_serializable("beltguard")
-class Norm(layers.Layer):
-    def build(self, shape: Any) -> None:
-        self.gain, self.shift = self.add_weight((WIDTH,), "ones"), self.add_weight((WIDTH,), "zeros")
-
-    def call(self, x: Any) -> Any:
-        centred = x - ops.mean(x, -1, keepdims=True)
-        return centred / ops.sqrt(ops.mean(centred**2.0, -1, keepdims=True) + 1e-6) * self.gain + self.shift
-
-    def compute_output_shape(self, shape: Any) -> Any:
-        return shape
-
-
-@keras.saving.register_keras_serializable("beltguard")
-class Gelu(layers.Layer):
-    def call(self, x: Any) -> Any:
-        return x * (ops.erf(x / math.sqrt(2)) + 1.0) * 0.5
-
-    def compute_output_shape(self, shape: Any) -> Any:
-        return shape
-
-
-@keras.saving.register_keras_serializable("beltguard")
-class Attention(layers.Layer):
-    def call(self, parts: Any) -> Any:
-        batch = ops.shape(parts[0])[0]
-        query, key, value = (ops.reshape(part, (batch, -1, HEADS, WIDTH // HEADS)) for part in parts)
-        shares = ops.softmax(ops.transpose(query, (0, 2, 1, 3)) @ ops.transpose(key, (0, 2, 3, 1)))
-        return ops.reshape(ops.transpose(shares @ ops.transpose(value, (0, 2, 1, 3)), (0, 2, 1, 3)), (batch, -1, WIDTH))
-
-    def compute_output_shape(self, shapes: Any) -> Any:
-        return shapes[0]
-
-
-@keras.saving.register_keras_serializable("beltguard")
-class PatchMap(layers.Layer):
-    """The patch tokens, back in the shape of the patch grid."""
-
-    def call(self, inputs: Any) -> Any:
-        tokens, patches = inputs
-        return ops.reshape(tokens[:, 1:], ops.shape(patches))
-
-    def compute_output_shape(self, shapes: Any) -> Any:
-        return shapes[1]
+    pairs = {name: pair(f"attention.attention.{name}") for name in ("query", "key", "value")}
+    pairs |= {"norm1": pair("norm1"), "norm2": pair("norm2"), "fc1": pair("mlp.fc1")}
+    weight, bias = pair("attention.output.dense", "layer_scale1")
+    pairs |= {"out": (weight, bias + pairs["value"][1] @ weight), "fc2": pair("mlp.fc2", "layer_scale2")}
+    constants = {f"{name}_weight": weight for name, (weight, _) in pairs.items()}
+    return constants | {f"{name}_bias": bias for name, (_, bias) in pairs.items() if name not in ("key", "value")}

@@ -11,6 +11,7 @@ import pandas as pd
 from beltguard.core.dataset import Dataset
 from beltguard.core.progress import track
 from beltguard.core.runtime import Graph, batched, cores, map_ahead
+from beltguard.vision.blank import is_blank
 from beltguard.vision.images import resize
 
 Pictures = Callable[[pd.DataFrame], Iterable[np.ndarray]]
@@ -18,8 +19,6 @@ Pictures = Callable[[pd.DataFrame], Iterable[np.ndarray]]
 
 FOCUSES = ("whole", "centre")
 """How the places in a map are weighted: equally, or by a Gaussian whose deviation is a quarter of the side."""
-
-_BLANK_RANGE = 6
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ class Extractor:
         maps = self._maps(small, graph)
         blocks = {focus: [block for one in maps for block in self._pooled(one, focus)] for focus in self.focuses}
         gist = maps[-1].mean(axis=(0, 1))
-        return Features(blocks, gist / (np.linalg.norm(gist) + 1e-9), _is_blank(small))
+        return Features(blocks, gist / (np.linalg.norm(gist) + 1e-9), is_blank(small))
 
 
 def matrix(features: Sequence[Features], focus: str) -> np.ndarray:
@@ -115,9 +114,3 @@ def place_weights(shape: tuple[int, int], focus: str) -> np.ndarray:
     down, across = (np.linspace(-0.5, 0.5, side) ** 2 for side in shape)
     weights = np.exp(-(down[:, None] + across) / (2 * 0.25**2)) if focus == "centre" else np.ones(shape)
     return (weights / weights.sum()).astype(np.float32)
-
-
-def _is_blank(rgb: np.ndarray) -> bool:
-    """Whether nearly all of a picture is one colour. The ignored extremes allow for noise and a camera's caption."""
-    values = np.sort(resize(rgb, 28, 28).reshape(-1, 3), axis=0, kind="stable")
-    return bool((values[-len(values) // 25] - values[len(values) // 25]).max() < _BLANK_RANGE)

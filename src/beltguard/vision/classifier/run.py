@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from beltguard.core.contract import Fitted
+from beltguard.vision.blank import BLANK
 from beltguard.vision.classifier.familiar import Familiar
 from beltguard.vision.classifier.features import Extractor, Features, Pooling, matrix, place_weights
 from beltguard.vision.classifier.head import Head, softmax
 
-BLANK = "the picture is blank: dark, glaring or covered"
 UNFAMILIAR = "the picture is unlike any in training"
 _STRONG = 8.0  # log odds
 
