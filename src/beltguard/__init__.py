@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from beltguard.core.errors import BeltguardError
+    from beltguard.monitor.watch import watch
     from beltguard.workflow.compare import compare
     from beltguard.workflow.evaluate import evaluate
     from beltguard.workflow.model import Model, load
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from beltguard.workflow.train import train
 
 __version__ = "0.1.0"
-__all__ = ["BeltguardError", "Model", "Run", "compare", "evaluate", "load", "train"]
+__all__ = ["BeltguardError", "Model", "Run", "compare", "evaluate", "load", "train", "watch"]
 
 # These libraries report usage unless told otherwise before they are imported.
 for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "YOLO_OFFLINE"):
@@ -31,6 +32,7 @@ _HOMES = {
     "evaluate": "workflow.evaluate",
     "load": "workflow.model",
     "train": "workflow.train",
+    "watch": "monitor.watch",
 }
 
 

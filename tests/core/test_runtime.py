@@ -1,9 +1,11 @@
 from itertools import count
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from beltguard.core import runtime
 from beltguard.core.errors import BeltguardError, ModelFileError
 from beltguard.core.runtime import Graph, check_export, map_ahead, read_ahead
 
@@ -38,3 +40,13 @@ def test_working_ahead_keeps_order_and_stays_close():
     doubled = map_ahead(lambda n: 2 * n, source, workers=2)
     assert [next(doubled) for _ in range(5)] == [0, 2, 4, 6, 8]
     assert next(source) < 20
+
+
+@pytest.mark.parametrize("driver", [False, True])
+def test_the_gpu_build_takes_a_gpu_only_where_there_is_one_and_never_rounds(monkeypatch, capsys, driver):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("a complaint"))
+    monkeypatch.setattr(runtime, "_sees_gpu", lambda: driver)
+    *first, last = runtime.providers.__wrapped__()
+    assert [(name, options["use_tf32"]) for name, options in first] == [("CUDAExecutionProvider", 0)] * driver
+    assert last == "CPUExecutionProvider" and not capsys.readouterr().out

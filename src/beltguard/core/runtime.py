@@ -1,11 +1,15 @@
 """Running ONNX graphs, and overlapping that with decoding."""
 
+import ctypes
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import redirect_stdout
+from functools import cache
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,8 +20,31 @@ U = TypeVar("U")
 
 
 def cores() -> int:
-    """How many processors this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many processors this process may use. A worker is told its share in `BELTGUARD_THREADS`."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = os.environ.get("BELTGUARD_THREADS", "")
+    return int(share) if share.isdecimal() and int(share) else usable
+
+
+@cache
+def providers() -> list[Any]:
+    """Where graphs run: on an NVIDIA GPU if there is one and the `gpu` extra is installed, or else on the CPU."""
+    import onnxruntime
+
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers() or not _sees_gpu():
+        return ["CPUExecutionProvider"]
+    with redirect_stdout(sys.stderr):  # it prints its complaints, and standard output is for results
+        onnxruntime.preload_dlls()
+    # TF32 keeps ten bits of each factor, which would fail `check_export`.
+    return [("CUDAExecutionProvider", {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}), "CPUExecutionProvider"]
+
+
+def _sees_gpu() -> bool:
+    """Whether NVIDIA's driver starts, which takes a device that `CUDA_VISIBLE_DEVICES` does not hide."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
 
 
 class Graph:
@@ -34,7 +61,7 @@ class Graph:
         # A graph can name other files to take its weights from. None can exist under the null device.
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         try:
-            self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            self.session = onnxruntime.InferenceSession(model, options, providers(), enable_fallback=False)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise ModelFileError(f"The model's network cannot be loaded: {error}") from error
         self._inputs = [given.name for given in self.session.get_inputs()]

@@ -28,6 +28,7 @@ def quiet() -> Iterator[None]:
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # ONNX Runtime shares the GPU
 with quiet():
     import keras
     import tensorflow as tf
@@ -35,12 +36,15 @@ with quiet():
 
     tf.constant(0.0) + 1  # the first operation probes the devices, and reports on them
 
+tf.config.experimental.enable_tensor_float_32_execution(False)  # an export would not match such rounded sums
+
 for _name in ("tensorflow", "tf2onnx", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
 
 def seed_everything(seed: int) -> None:
-    """Call this before building a network, so that the same seed and epochs give the same weights."""
+    """Call this before building a network, so that the same seed and epochs give the same weights on a CPU."""
     keras.backend.clear_session(free_memory=False)
     keras.utils.set_random_seed(seed)
-    tf.config.experimental.enable_op_determinism()
+    if not tf.config.get_visible_devices("GPU"):  # there, an operation with no repeatable form would raise
+        tf.config.experimental.enable_op_determinism()

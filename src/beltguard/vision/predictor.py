@@ -4,6 +4,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from beltguard.core.contract import Canvas, Predictor, Row
+from beltguard.core.contract import Canvas, Predictor, Row, Stream
 from beltguard.core.errors import UsageError
 from beltguard.core.files import check_output
-from beltguard.vision.frames import Frame, count_frames, expand, read_frames, read_samples, read_still
+from beltguard.core.runtime import batched
+from beltguard.vision.frames import Frame, count_frames, expand, media_files, read_frames, read_samples, read_still
 from beltguard.vision.images import write_image
 from beltguard.vision.video import is_video, probe, video_writer
 
@@ -39,6 +41,16 @@ class FramePredictor(Predictor):
 
     def count(self, inputs: Sequence[Any]) -> int:
         return count_frames(inputs)
+
+    @property
+    def stills_stand_alone(self) -> bool:
+        """Whether a still's rows owe nothing to the stills before it."""
+        return type(self.stream()) is Stream
+
+    def recordings(self, inputs: Sequence[Path]) -> list[list[Path]]:
+        files = (file for one in inputs for file in media_files(one))
+        runs = (list(run) for _, run in groupby(files, lambda file: file if is_video(file) else file.parent))
+        return [part for run in runs for part in batched(run, 256 if self.stills_stand_alone else len(run))]
 
     def unknown(self, item: Frame, reason: str) -> Row:
         return super().unknown(item, reason) | {"frame": item.index}
