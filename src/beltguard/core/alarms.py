@@ -94,6 +94,10 @@ class Persistence:
         self._contrary_since: float | None = None
         self.raised = False
 
+    def interrupt(self) -> None:
+        """Start counting again, as after a time in which nothing could be seen."""
+        self._contrary_since = None
+
     def update(self, time_s: float, flagged: bool) -> bool:
         """Whether the alarm stands after this frame."""
         if bool(flagged) == self.raised:

@@ -123,6 +123,13 @@ class Predictor(ABC):
         """A column that sorts the whole result, highest first. Without one, rows stream out in input order."""
         return None
 
+    def recordings(self, inputs: Sequence[Path]) -> list[list[Path]] | None:
+        """The files of `inputs`, in order, in lists that give the same rows when each is predicted on its own.
+
+        `--jobs` shares these out. None: the inputs must be read together.
+        """
+        return None
+
     def stream(self) -> Stream:
         """A fresh stream for one source."""
         return Stream(self)
