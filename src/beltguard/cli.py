@@ -61,6 +61,12 @@ _set = click.option(
 _overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
 
 
+def _workers(tasks: str) -> Callable[[Any], Any]:
+    jobs = click.option("--jobs", type=int, metavar="N", help=f"Share the {tasks} among N processes; -1 is one a core.")
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Share them among a Dask cluster's workers.")
+    return lambda command: jobs(scheduler(command))
+
+
 def _out_folder(default: str) -> Callable[[Any], Any]:
     return click.option("--out", type=_PATH, metavar="DIR", help=f"Where results go. [default: a new runs/{default}]")
 
@@ -151,14 +157,15 @@ def check(config: Path, out: Path | None, settings: dict[str, Any], overwrite: b
 @_out_folder("JOB")
 @_set
 @_overwrite
-def train(config: Path, out: Path | None, settings: dict[str, Any], overwrite: bool) -> None:
+@_workers("folds")
+def train(config: Path, out: Path | None, settings: dict[str, Any], overwrite: bool, **workers: Any) -> None:
     """Train and score the model that CONFIG describes.
 
     Ctrl-C keeps the best model so far, and the same command then resumes.
     """
     from beltguard.workflow.train import train
 
-    _show(train(config, out, settings, overwrite))
+    _show(train(config, out, settings, overwrite, **workers))
 
 
 @main.command()
@@ -181,6 +188,7 @@ def evaluate(model: Path, data: Path, out: Path | None, settings: dict[str, Any]
 @click.option("--draw", type=_PATH, metavar="DIR", help="Write annotated pictures and video here.")
 @_set
 @_overwrite
+@_workers("recordings")
 def predict(
     model: Path,
     inputs: tuple[Path, ...],
@@ -188,20 +196,22 @@ def predict(
     draw: Path | None,
     settings: dict[str, Any],
     overwrite: bool,
+    **workers: Any,
 ) -> None:
     """Run MODEL on files or folders."""
     from beltguard.core import table_output
     from beltguard.core.errors import DataError
     from beltguard.core.files import check_output, list_files
-    from beltguard.workflow.model import Prediction, load
+    from beltguard.workflow.model import load
 
     if out:
         table_output.check_suffix(out)
-    predictor = load(model).predictor(settings)
+    loaded = load(model)
+    predictor = loaded.predictor(settings)
     if out and out.exists():
         tables = [file for one in inputs for file in list_files(one, predictor.table_suffixes)]
         check_output(out, [*inputs, *tables], overwrite)
-    prediction = Prediction(predictor, inputs, draw, overwrite)
+    prediction = loaded.prediction(inputs, settings, draw, overwrite, **workers)
     if out:
         table_output.write_rows(out, prediction.columns, prediction, predictor.sheets)
     else:
@@ -215,14 +225,15 @@ def predict(
 @_out_folder("JOB-comparison")
 @_set
 @_overwrite
-def compare(config: Path, out: Path | None, settings: dict[str, Any], overwrite: bool) -> None:
+@_workers("combinations")
+def compare(config: Path, out: Path | None, settings: dict[str, Any], overwrite: bool, **workers: Any) -> None:
     """Train every combination under `compare:` on the same folds.
 
     The same command resumes, and repeats no finished combination.
     """
     from beltguard.workflow.compare import compare
 
-    result = compare(config, out, settings, overwrite)
+    result = compare(config, out, settings, overwrite, **workers)
     brief = [name for name in result.table if not name.endswith(("_low", "_high", "_baseline", "folder", "problem"))]
     click.echo(result.table[brief].to_string(index=False, na_rep="", float_format="{:.3f}".format))
     click.echo(f"Report: {result.report}")
@@ -237,7 +248,10 @@ def watch(site: Path) -> None:
 
     `beltguard init watch` prints a site file to start from. Ctrl-C stops.
     """
+    from beltguard.monitor.signals import leave
+
     _print_events(site)
+    leave()
 
 
 @main.command()
@@ -254,10 +268,11 @@ def record(source: str, out: Path | None, video: bool, fps: float | None, minute
     as $NAME, in single quotes, and keep it in that environment variable. Ctrl-C keeps what was saved.
     """
     from beltguard.monitor.record import record
-    from beltguard.monitor.signals import until_told_to_stop
+    from beltguard.monitor.signals import leave, until_told_to_stop
 
     with until_told_to_stop() as stop:
         click.echo(record(source, out, video, fps, minutes, overwrite, stop))
+    leave()
 
 
 @main.command()

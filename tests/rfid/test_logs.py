@@ -175,6 +175,27 @@ def test_a_stream_gives_the_rows_of_the_whole_log(fit, write_logs):
     assert [row["confidence"] for row in rows[:3]] == pytest.approx(whole["confidence"][:3].tolist())
 
 
+def test_a_live_reader_is_judged_pass_by_pass_and_learns_how_long_a_revolution_takes(fit, write_logs):
+    model = fit(write_logs("logs", lambda label, _: {"A1": pair(label, 0)["A1"]}), features="rssi").model
+    predictor = model.predictor()
+    one = read_log(sample.reader_log(np.random.default_rng(1), {"A1": "vertical"}, 2), predictor.config.data)
+    one["time_s"] -= one["time_s"].min()
+    reads = pd.concat([one.assign(time_s=one["time_s"] + 20 * turn) for turn in range(5)])
+    stream, seen = predictor.live_stream(60), []
+    for now in np.arange(0.5, 150, 0.5):
+        batch = reads[reads["time_s"].between(now - 0.5, now, inclusive="left")]
+        seen += [
+            (now // 20, row["label"], row["_tag"])
+            for row in stream.push([Readings(source="r", table=batch, time_s=now)])
+        ]
+    assert [turn for turn, label, _ in seen if label == "cracked"] == [0, 1, 2, 3, 4]
+    assert [turn for turn, label, _ in seen if label == "unknown"] == [0, 1, 6]
+    assert {tag for *_, tag in seen} == {"A1"} and stream.close() == []
+    for longest_pass_s, passes in ((60, 5), (1, 10)):
+        stream = predictor.live_stream(longest_pass_s)
+        assert len(stream.push([Readings(source="r", table=reads)]) + stream.close()) == passes
+
+
 def test_each_tag_of_a_belt_is_watched_for_silence(fit, write_logs):
     def one(label, number):
         return {"A1": pair(label, number)["A1"]}

@@ -8,6 +8,8 @@ import beltguard
 from beltguard.core import model_file
 from beltguard.core.errors import DataError, ModelFileError
 from beltguard.report import page
+from beltguard.workflow import scoring
+from beltguard.workflow.run import FILES, results_folder
 from tests.workflow import toy
 
 
@@ -69,7 +71,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(config, cli, monkeypatch):
     monkeypatch.setattr(page, "write", full)
     failed = cli("train", config, "--out", folder, "--overwrite", "--set", "seed=5")
     assert failed.exit_code == 1 and "No space left" in failed.stderr
-    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
 
 
 def test_a_stopped_run_keeps_its_model_and_the_same_call_resumes(config):
@@ -80,6 +82,28 @@ def test_a_stopped_run_keeps_its_model_and_the_same_call_resumes(config):
     assert (
         resumed.folder == stopped.folder and resumed.metrics["scores"] and not list(resumed.folder.glob("unfinished*"))
     )
+
+
+def test_a_rerun_fits_only_the_folds_that_a_stopped_run_lacked(config, monkeypatch):
+    whole = beltguard.train(config)
+
+    def stop_at_the_third_fold(message):
+        if message.startswith("Scored 3"):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(scoring, "say", stop_at_the_third_fold)
+        stopped = beltguard.train(config)
+    toy.fits.clear()
+    resumed = beltguard.train(config)
+    assert len(toy.fits) == 2 and resumed.folder == stopped.folder
+    assert resumed.metrics["scores"] == whole.metrics["scores"]
+
+
+def test_two_runs_at_once_do_not_share_a_folder(config, cli):
+    with results_folder(None, "toy", FILES, False) as busy:
+        assert beltguard.train(config).folder != busy
+        assert "Another run is writing" in cli("train", config, "--out", busy, "--overwrite").stderr
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,16 @@ def test_compare_uses_the_same_folds_survives_a_failure_and_resumes(config):
     assert again.folder == first.folder and len(toy.fits) == 12 and again.table.equals(first.table)
 
 
+@pytest.mark.parametrize("changed", ["days.csv", "later.csv"])
+def test_compare_reuses_nothing_after_labels_change(config, write_data, changed):
+    write_data("later.csv", start=15)
+    settings = {"compare": {"shift": [0]}, "data.test": "later.csv"}
+    first = beltguard.compare(config, "out", settings)
+    write_data(changed, lambda day: "ab"[day < 19], start=15 * (changed == "later.csv"))
+    again = beltguard.compare(config, "out", settings, overwrite=True)
+    assert len(toy.fits) == 2 and again.table["accuracy"].item() != first.table["accuracy"].item()
+
+
 def test_compare_checks_every_combination_first(config, cli):
     result = cli("compare", config, "--set", "compare={method.mood: [steady, stedy]}")
     assert result.exit_code == 2 and not toy.fits

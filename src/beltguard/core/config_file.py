@@ -21,8 +21,10 @@ ConfigSource = str | PathLike[str] | Mapping[str, Any]
 _SHORT_FORMS = {"data": "path", "method": "name", "split": "kind"}
 
 
-def read_raw(source: ConfigSource) -> tuple[dict[str, Any], Path]:
-    """The settings as written, and the folder that their paths count from."""
+def read_raw(
+    source: ConfigSource, shape: str = "a config is a YAML file with at least `job:` and `data:`"
+) -> tuple[dict[str, Any], Path]:
+    """The settings as written, and the folder that their paths count from. `shape` says what was expected."""
     if isinstance(source, Mapping):
         return dict(source), Path.cwd()
     try:
@@ -30,7 +32,7 @@ def read_raw(source: ConfigSource) -> tuple[dict[str, Any], Path]:
     except DataError as error:
         raise UsageError(str(error)) from error
     if not isinstance(raw, dict):
-        raise UsageError(f"{source}: a config is a YAML file with at least `job:` and `data:`.")
+        raise UsageError(f"{source}: {shape}.")
     return raw, Path(source).resolve().parent
 
 
@@ -85,7 +87,7 @@ def validate(raw: Mapping[str, Any], base: Path | None = None) -> Config:
     try:
         return schema.model_validate(with_changes(raw, {"job": job, "method.name": name}), context={"base": base})
     except ValidationError as error:
-        raise UsageError("\n".join(dict.fromkeys(_explain(schema, fault) for fault in error.errors()))) from None
+        raise UsageError("\n".join(dict.fromkeys(explain(schema, fault) for fault in error.errors()))) from None
 
 
 def schema_fields(schema: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -110,7 +112,8 @@ def _long_form(raw: dict[str, Any]) -> dict[str, Any]:
     return raw
 
 
-def _explain(schema: type[Config], fault: Any) -> str:
+def explain(schema: type[BaseModel], fault: Any) -> str:
+    """One of pydantic's faults, as a sentence that names the key and the remedy."""
     fields = dict(schema_fields(schema))
     place = [str(part) for part in fault["loc"]]
     key, value = ".".join(place), fault["input"]

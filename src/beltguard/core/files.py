@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import tempfile
 import unicodedata
 import uuid
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -107,6 +108,26 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[bool]:
+    """Whether no other run on this machine is writing to `folder`. The claim ends with the block, or the process."""
+    from filelock import FileLock, Timeout
+
+    # The lock lies on the local disk, since network drives often cannot lock.
+    lock = FileLock(Path(tempfile.gettempdir(), f"beltguard-{content_key(str(folder.resolve())):016x}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        with suppress(OSError):  # Windows deletes it on release instead
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def check_output(path: Path, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:

@@ -19,7 +19,7 @@ from beltguard.rfid.data import SUFFIXES, data_files, read_reference
 from beltguard.rfid.features import Reference
 from beltguard.rfid.inputs import Inputs
 from beltguard.rfid.reads import open_table, read_log
-from beltguard.rfid.stream import ReadStream
+from beltguard.rfid.stream import PassStream, ReadStream
 
 NOT_APPLICABLE = "none"
 _NO_REFERENCE = "a tag has no healthy reference; set data.reference to a new folder with its healthy logs"
@@ -64,11 +64,14 @@ class RfidPredictor(Predictor):
     def count(self, inputs: Sequence[Any]) -> int:
         return len(self._sources(inputs))
 
+    def recordings(self, inputs: Sequence[Path]) -> list[list[Path]]:
+        return [[file] for file in self._sources(inputs)]
+
     def read(self, inputs: Sequence[Any]) -> Iterator[Item]:
         for number, source in enumerate(self._sources(inputs)):
             name = str(source) if isinstance(source, Path) else "table"
             try:
-                yield Readings(source=name, origin=str(number), table=self._table(source))
+                yield Readings(source=name, origin=str(number), table=self.table(source))
             except DataError as error:
                 first = error.problems[0]
                 place = "" if first.row is None else f"row {first.row}: "
@@ -77,6 +80,11 @@ class RfidPredictor(Predictor):
 
     def stream(self) -> Stream:
         return ReadStream(self) if self.from_logs else Stream(self)
+
+    def live_stream(self, longest_pass_s: float) -> Stream:
+        """A stream for a reader that never ends."""
+        in_passes = self.from_logs and not self.config.data.window_s
+        return PassStream(self, longest_pass_s) if in_passes else self.stream()
 
     def predict(self, items: Sequence[Any]) -> list[Row]:
         rows = []
@@ -139,7 +147,8 @@ class RfidPredictor(Predictor):
         found = (data_files(one, self.config.data) or [one] if isinstance(one, Path) else [one] for one in inputs)
         return [source for sources in found for source in sources]
 
-    def _table(self, source: Path | pd.DataFrame) -> pd.DataFrame:
+    def table(self, source: Path | pd.DataFrame) -> pd.DataFrame:
+        """What a `Readings` holds for this log, feature table or Touchstone file."""
         settings = self.config.data
         if isinstance(source, Path) and source.is_dir():
             raise DataError(f"holds no data files ({', '.join(SUFFIXES)}).")
@@ -155,6 +164,11 @@ class RfidPredictor(Predictor):
         return reads
 
 
+def is_healthy(label: str) -> bool:
+    """Whether a class's name says that nothing is wrong."""
+    return _HEALTHY.fullmatch(fold(label)) is not None
+
+
 def _explains(target: dict[str, Any], label: str, silent: Sequence[str]) -> bool:
     """Whether training showed these tags falling silent in this class. Silence never shows health."""
-    return not _HEALTHY.fullmatch(fold(label)) and all([label, tag] in target.get("silences", ()) for tag in silent)
+    return not is_healthy(label) and all([label, tag] in target.get("silences", ()) for tag in silent)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _PAUSES = 3
 _LEAST_SILENCE_S = 5.0
+_BETWEEN_PASSES_S = 2.0
 
 
 class ReadStream(Stream):
@@ -60,13 +61,19 @@ class ReadStream(Stream):
         self._done = 0
         self._heard_s: dict[str, float] = {}
         self._silent: set[str] = set()
+        self._absence_s: dict[str, float] = {}
 
-    def _add(self, reads: pd.DataFrame, time_s: float | None) -> list[Row]:
+    def _arrived(self, reads: pd.DataFrame, time_s: float | None) -> pd.DataFrame:
+        """Move the clock on, and give the reads that the model uses."""
         times = np.append(reads["time_s"].to_numpy(float), np.nan if time_s is None else time_s)
         self._now_s = float(np.fmax.reduce(times, initial=self._now_s))
         reads = layout.wanted(reads, self.settings)
         if math.isnan(self._start_s):
             self._start_s = float(reads["time_s"].min() if len(reads) else np.fmin.reduce(times))
+        return reads
+
+    def _add(self, reads: pd.DataFrame, time_s: float | None) -> list[Row]:
+        reads = self._arrived(reads, time_s)
         self._held = [*(held for held in self._held if len(held)), reads]
         width = self.settings.window_s
         if not width or not (passed := (self._now_s - self._start_s) // width) > self._done:
@@ -82,29 +89,35 @@ class ReadStream(Stream):
 
     def _judge(self, reads: pd.DataFrame, until: int, final: bool) -> list[Row]:
         """Rows for the windows before number `until`, in order of time."""
-        settings, predictor = self.settings, self.predictor
-        found: list[tuple[float, Row]] = []
-        parts: Any = []
+        settings, found = self.settings, []
         if len(reads):
             span = (self._start_s, self._now_s if final else math.inf) if settings.window_s else None
             reads = layout.cut(reads, settings, span)
-            samples = features.index_samples(reads, settings)[0]
-            parts = reads.groupby("window")["part"].first().loc[samples["window"]].to_numpy()
-        if len(parts):
-            names = layout.sample_names([self._recording] * len(parts), parts, samples["epc"], settings)
-            measured = features.measure(reads, settings, predictor.kinds, predictor.reference)
-            rows = predictor.rows(self._source, names, measured)
-            found += zip(np.repeat(parts, len(predictor.targets)).tolist(), rows, strict=True)
+            found = self._answers(reads)
         if settings.per_tag:
             found += self._silent_tags(reads, until, final)
         elif settings.window_s:
-            found += self._empty_windows(parts, until)
+            found += self._empty_windows([part for part, _ in found], until)
         if final and not found and not (self._done and (self._heard_s or not settings.per_tag)):
             found.append((0, self._unknown(self._recording or "all", "no reads of the model's tags and antennas")))
         self._done = until
         return [row for _, row in sorted(found, key=lambda pair: pair[0])]
 
-    def _empty_windows(self, parts: np.ndarray, until: int) -> list[tuple[float, Row]]:
+    def _answers(self, reads: pd.DataFrame) -> list[tuple[float, Row]]:
+        """The rows for reads that `layout.cut` has numbered, each with the number of its window."""
+        settings, predictor = self.settings, self.predictor
+        samples = features.index_samples(reads, settings)[0]
+        if not len(samples):
+            return []
+        parts = reads.groupby("window")["part"].first().loc[samples["window"]].to_numpy()
+        names = layout.sample_names([self._recording] * len(parts), parts, samples["epc"], settings)
+        measured = features.measure(reads, settings, predictor.kinds, predictor.reference)
+        rows, each = predictor.rows(self._source, names, measured), len(predictor.targets)
+        if settings.per_tag:
+            rows = [row | {"_tag": tag} for row, tag in zip(rows, samples["epc"].repeat(each), strict=True)]
+        return list(zip(parts.repeat(each).tolist(), rows, strict=True))
+
+    def _empty_windows(self, parts: Sequence[float], until: int) -> list[tuple[float, Row]]:
         """One row for each run of windows without a read."""
         width, edges = self.settings.window_s or 0, np.array([self._done - 1, *parts, until])
         tags = " ".join(map(tag_name, self.settings.tags or ()))
@@ -120,8 +133,12 @@ class ReadStream(Stream):
         times = reads.groupby("epc")["time_s"]
         first_s, last_s = times.min().to_dict(), times.max().to_dict()
         if len(reads):
-            back = (tag for tag in first_s if tag in self._heard_s and tag not in self._silent)
-            pauses = [first_s[tag] - self._heard_s[tag] for tag in back]
+            pauses = []
+            for tag in first_s.keys() & self._heard_s.keys():
+                pause_s = first_s[tag] - self._heard_s[tag]
+                if tag in self._silent:  # one absence is an outage; a second shows how long a revolution takes
+                    pause_s, self._absence_s[tag] = min(pause_s, self._absence_s.get(tag, 0)), pause_s
+                pauses.append(pause_s)
             self._pause_s = max(self._pause_s, layout.longest_pause_s(reads), *pauses)
         self._heard_s |= last_s
         self._silent -= set(last_s)
@@ -134,9 +151,44 @@ class ReadStream(Stream):
             if tag not in self._silent and (quiet_s > limit_s or (never and final)):
                 self._silent.add(tag)
                 reason = f"tag {tag} is silent: " + ("it was never read" if never else f"unread for {quiet_s:.0f} s")
-                found.append((math.inf, self._unknown(f"{self._recording} {tag}".strip(), reason, tag)))
+                found.append((math.inf, self._unknown(f"{self._recording} {tag}".strip(), reason, tag) | {"_tag": tag}))
         return found
 
     def _unknown(self, sample: str, reason: str, silent: str = "") -> Row:
         row = {"source": self._source, "sample": sample, "target": self.predictor.targets[0]["name"]}
         return row | {"label": "unknown", "silent": silent, "status": "unknown", "reason": reason}
+
+
+class PassStream(ReadStream):
+    """For a live reader and a model of whole recordings: the reads between two pauses are one recording."""
+
+    def __init__(self, predictor: "RfidPredictor", longest_pass_s: float) -> None:
+        super().__init__(predictor)
+        self._longest_pass_s = longest_pass_s
+        self._first_s = self._last_s = math.nan
+
+    def push(self, items: Sequence[Any]) -> list[Row]:
+        rows = []
+        for item in items:
+            self._source = item.source
+            reads = self._arrived(item.table, item.time_s).sort_values("time_s", kind="stable")
+            start = 0
+            for at, time_s in enumerate(reads["time_s"].tolist()):
+                if self._is_over(time_s):
+                    self._held.append(reads[start:at])
+                    rows, start = rows + self.close(), at
+                self._first_s, self._last_s = np.fmin(self._first_s, time_s), np.fmax(self._last_s, time_s)
+            self._held += [reads[start:]] if len(reads) else []
+            rows += self.close() if self._is_over(self._now_s) else []
+            if self.settings.per_tag:
+                rows += [row for _, row in self._silent_tags(reads, 0, final=False)]
+        return rows
+
+    def close(self) -> list[Row]:
+        """The rows of the pass so far."""
+        held, self._held = self._held, []
+        self._first_s = self._last_s = math.nan
+        return [row for _, row in self._answers(layout.cut(pd.concat(held), self.settings))] if held else []
+
+    def _is_over(self, now_s: float) -> bool:
+        return now_s - self._last_s >= _BETWEEN_PASSES_S or now_s - self._first_s >= self._longest_pass_s

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from beltguard.core import registry
+from beltguard.core.config import Config
 from beltguard.core.config_file import ConfigSource, load_config
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.results import Section
 from beltguard.report import page, sections
 from beltguard.report.verdict import Verdict
-from beltguard.workflow.run import choose_folder, staging
+from beltguard.workflow.run import results_folder, staging
 from beltguard.workflow.scoring import Plan, make_plan
 from beltguard.workflow.train import load_data
 
@@ -33,8 +34,12 @@ class Checked:
 def check(source: ConfigSource, out: Path | None, settings: Mapping[str, Any], overwrite: bool) -> Checked:
     """Load the data as `train` would, and write a page about it."""
     config = load_config(source, settings)
+    with results_folder(out, f"{config.job}-check", [CHECK], overwrite) as folder:
+        return _check(config, folder)
+
+
+def _check(config: Config, folder: Path) -> Checked:
     job = registry.method(config.job, config.method.name).job
-    folder = choose_folder(out, f"{config.job}-check", [CHECK], overwrite)
     described: list[Section] = []
     try:
         config, data = load_data(config)

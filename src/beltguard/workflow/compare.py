@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
@@ -11,16 +12,15 @@ from typing import Any
 
 import pandas as pd
 
-from beltguard.core import registry
 from beltguard.core.config import Config
 from beltguard.core.config_file import ConfigSource, read_raw, typed_paths, validate, with_changes
-from beltguard.core.errors import BeltguardError, UsageError
+from beltguard.core.errors import BeltguardError, DataError, UsageError
 from beltguard.core.progress import duration, say
 from beltguard.core.table_output import write_table
 from beltguard.report import comparison, page
-from beltguard.workflow.run import METRICS, REPORT, choose_folder, staging, write_json
-from beltguard.workflow.scoring import make_plan
-from beltguard.workflow.train import budget_minutes, fingerprint, load_data, run_training
+from beltguard.workflow.run import FILES, METRICS, REPORT, results_folder, staging, write_json
+from beltguard.workflow.train import Experiment, budget_minutes, forget_unfinished, run_training
+from beltguard.workflow.workers import SAME_FILES, Workers
 
 MAX_CELLS = 1000
 TABLE = "comparison.csv"
@@ -51,29 +51,31 @@ def compare(
     out: str | PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Comparison:
-    """Each combination is a whole run under `cells/`. Calling again skips those that finished."""
-    cells = [_prepare(*combination) for combination in combinations(config, settings or {})]
-    first = cells[0].config
+    """Each combination is a whole run under `cells/`. Calling again skips those that finished.
 
-    def is_ours(folder: Path) -> bool:
-        present = {path.name for path in folder.glob("cells/*")}
-        return bool(present) and present <= {cell.name for cell in cells}
+    They are shared among `jobs` processes, or the workers of the Dask cluster at `scheduler`.
+    """
+    chosen = combinations(config, settings or {})
+    with Workers(jobs, scheduler) as workers:
+        cells = [_prepare(*combination) for combination in chosen]
+        first = cells[0].config
 
-    folder = choose_folder(out, f"{first.job}-comparison", (REPORT, METRICS, TABLE), overwrite, resumable=is_ours)
-    _announce([cell for cell in cells if not _finished(folder / "cells" / cell.name)], len(cells))
-    results = []
-    for number, cell in enumerate(cells, 1):
-        say(f"[{number}/{len(cells)}] {comparison.label(cell.choice)}")
-        results.append(
-            {"choice": cell.choice, "folder": f"cells/{cell.name}"} | _run(cell, folder / "cells" / cell.name)
-        )
+        def is_ours(folder: Path) -> bool:
+            present = {path.name for path in folder.glob("cells/*")}
+            return bool(present) and present <= {cell.name for cell in cells}
 
-    table = comparison.table(results)
-    with staging(folder) as scratch:
-        write_json(scratch / METRICS, {"job": first.job, "cells": results})
-        write_table(scratch / TABLE, table)
-        page.write(scratch / REPORT, page.heading(first, "comparison"), *comparison.contents(results))
+        names = REPORT, METRICS, TABLE
+        with results_folder(out, f"{first.job}-comparison", names, overwrite, resumable=is_ours) as folder:
+            results = _results(cells, folder / "cells", workers)
+            table = comparison.table(results)
+            with staging(folder) as scratch:
+                write_json(scratch / METRICS, {"job": first.job, "cells": results})
+                write_table(scratch / TABLE, table)
+                page.write(scratch / REPORT, page.heading(first, "comparison"), *comparison.contents(results))
     return Comparison(folder, table)
 
 
@@ -104,11 +106,34 @@ def _applied(raw: dict[str, Any], whole: Config, choice: dict[str, Any]) -> dict
 
 
 def _prepare(choice: dict[str, Any], config: Config) -> _Cell:
-    method = registry.method(config.job, config.method.name)
-    resolved, data = load_data(config)
-    plan = make_plan(method.job, resolved, data)
-    estimate = plan.fits * method.cost(plan.training, resolved) if method.cost else math.inf
-    return _Cell(choice, config, fingerprint(resolved, data), min(estimate, budget_minutes(method, config)))
+    experiment = Experiment.of(config)
+    method, plan = experiment.method, experiment.plan
+    estimate = plan.fits * method.cost(plan.training, experiment.config) if method.cost else math.inf
+    return _Cell(choice, config, experiment.name, min(estimate, budget_minutes(method, config)))
+
+
+def _results(cells: list[_Cell], folder: Path, workers: Workers) -> list[dict[str, Any]]:
+    """Each cell's metrics. One that fails, as for a missing extra, does not stop the others."""
+    remaining = {cell.name: cell for cell in cells if not _finished(folder / cell.name)}
+    _announce(list(remaining.values()), len(cells))
+    tasks = {name: (cell, None if workers.remote else folder.absolute() / name) for name, cell in remaining.items()}
+    problems = {}
+    for done, (name, (problem, files)) in enumerate(workers.map(_run, tasks), 1):
+        if files:
+            with staging(folder / name) as scratch:
+                for file, content in files.items():
+                    (scratch / file).write_bytes(content)
+            forget_unfinished(folder / name)
+        problems[name] = problem
+        ending = f"left out: {problem}" if problem else "done"
+        say(f"[{done}/{len(tasks)}] {comparison.label(remaining[name].choice)}: {ending}")
+
+    def result(name: str) -> dict[str, Any]:
+        if problem := problems.get(name):
+            return {"problem": problem}
+        return json.loads((folder / name / METRICS).read_text("utf-8"))
+
+    return [{"choice": cell.choice, "folder": f"cells/{cell.name}"} | result(cell.name) for cell in cells]
 
 
 def _announce(remaining: list[_Cell], total: int) -> None:
@@ -122,18 +147,26 @@ def _announce(remaining: list[_Cell], total: int) -> None:
 
 
 def _finished(folder: Path) -> bool:
-    return (folder / METRICS).is_file() and not any(folder.glob("unfinished-*"))
+    return all((folder / name).is_file() for name in FILES) and not any(folder.glob("unfinished-*"))
 
 
-def _run(cell: _Cell, folder: Path) -> dict[str, Any]:
-    """A cell's metrics. One that fails, as for a missing extra, does not stop the others."""
-    if _finished(folder):
-        return json.loads((folder / METRICS).read_text("utf-8"))
+def _run(cell: _Cell, folder: Path | None) -> tuple[str, dict[str, bytes]]:
+    """Train into `folder`, and give the reason if that fails. With no folder, give the run's files too."""
+    if folder is None:
+        with tempfile.TemporaryDirectory(prefix="beltguard-") as scratch:
+            problem, _ = _run(cell, Path(scratch))
+            return problem, {} if problem else {name: Path(scratch, name).read_bytes() for name in FILES}
+    say(comparison.label(cell.choice))
     try:
-        metrics = run_training(cell.config, folder, True, []).metrics
+        experiment = Experiment.of(cell.config)
+    except DataError as error:
+        raise BeltguardError(f"The data can no longer be read, or a worker lacks it. {SAME_FILES}\n{error}") from None
+    if experiment.name != cell.name:
+        raise BeltguardError(f"The data has changed since the comparison began, or a worker's differs. {SAME_FILES}")
+    try:
+        metrics = run_training(experiment, folder, True, [], Workers()).metrics
     except BeltguardError as error:
-        say(f"Left out: {error}")
-        return {"problem": str(error)}
+        return str(error), {}
     if metrics["details"].get("stopped"):
         raise KeyboardInterrupt
-    return metrics
+    return "", {}

@@ -16,7 +16,7 @@ import pandas as pd
 
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import Problem, UsageError
-from beltguard.core.files import check_output
+from beltguard.core.files import check_output, claimed
 from beltguard.core.model_file import json_default
 from beltguard.core.results import Scorecard
 from beltguard.core.table_output import write_table
@@ -27,6 +27,8 @@ from beltguard.workflow.model import Model
 MODEL, REPORT, METRICS, PREDICTIONS, CONFIG = FILES = (
     "model.beltguard", "report.html", "metrics.json", "predictions.csv", "config.yaml"
 )  # fmt: skip
+_SCRATCH = ".partial-"
+_STOPPED_WORK = ("unfinished-*", "cells")
 
 
 @dataclass(frozen=True)
@@ -54,35 +56,42 @@ class Scored:
     outcomes: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def choose_folder(
+@contextmanager
+def results_folder(
     out: str | PathLike[str] | None,
     default_name: str,
     names: Sequence[str],
     overwrite: bool,
     inputs: Sequence[Path] = (),
     resumable: Callable[[Path], bool] = lambda folder: False,
-) -> Path:
-    """`out` if the files called `names` may be written there; without one, the first free `runs/<name>[-N]`."""
+) -> Iterator[Path]:
+    """`out` if the files called `names` may be written there; without one, the first free `runs/<name>[-N]`.
 
-    def is_free(folder: Path) -> bool:
-        return overwrite or resumable(folder) or not any((folder / name).exists() for name in names)
-
-    if out is None:
-        candidates = (Path("runs", default_name if n == 1 else f"{default_name}-{n}") for n in count(1))
-        out = next(filter(is_free, candidates))
-    folder = Path(out)
-    if folder.is_file():
-        raise UsageError(f"--out {folder} is a file. Name a folder.")
-    for name in names:
-        check_output(folder / name, inputs, overwrite or resumable(folder))
-    return folder
+    Until the block ends, no other run takes that folder.
+    """
+    numbered = (Path("runs", default_name if n == 1 else f"{default_name}-{n}") for n in count(1))
+    for folder in numbered if out is None else [Path(out)]:
+        with claimed(folder) as ours:
+            may_replace = overwrite or resumable(folder)
+            taken = any(any(folder.glob(name)) for name in (*names, *_STOPPED_WORK))
+            if not ours or (out is None and taken and not may_replace):
+                continue
+            if folder.is_file():
+                raise UsageError(f"--out {folder} is a file. Name a folder.")
+            for name in names:
+                check_output(folder / name, inputs, may_replace)
+            yield folder
+            return
+    raise UsageError(f"Another run is writing to {out}. Wait for it, or choose another folder.")
 
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A scratch folder whose files move into `folder` only once all are written."""
     folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
+    for left_by_a_kill in folder.glob(_SCRATCH + "?" * 8):
+        shutil.rmtree(left_by_a_kill, ignore_errors=True)
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=folder))
     try:
         yield scratch
         for file in scratch.iterdir():

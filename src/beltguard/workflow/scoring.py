@@ -1,6 +1,6 @@
 """Choosing the data that a score comes from, and scoring it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,10 @@ from beltguard.core.errors import DataError, Problem
 from beltguard.core.progress import say
 from beltguard.core.results import Scorecard
 from beltguard.workflow.run import Scored
+
+
+class TooLittleError(DataError):
+    """A part of the data is too little to fit on."""
 
 
 @dataclass(frozen=True)
@@ -84,24 +88,31 @@ def score_test(job: Job, predictor: Predictor, test: Dataset, memory: Memory, pr
 
 
 def score_folds(
-    job: Job, predictor: Predictor, plan: Plan, fit: Callable[[Dataset], Predictor], earlier: Memory | None
+    job: Job,
+    predictor: Predictor,
+    plan: Plan,
+    fit_each: Callable[[Mapping[int, Dataset]], Iterable[tuple[int, Predictor]]],
+    earlier: Memory | None,
 ) -> Scored:
-    """Judge each fold with a model fitted on the others, leaving out what the `train.from` model had seen."""
+    """Judge each fold with a model fitted on the others, leaving out what the `train.from` model had seen.
+
+    `fit_each` takes the training data of each fold, and gives their predictors in any order.
+    """
     assert plan.folds is not None
 
     def unseen(data: Dataset) -> Dataset:
         return data if earlier is None else data.unseen(earlier)
 
-    judged = []
-    for fold in range(plan.fits - 1):
-        if len(test := unseen(plan.training.take(plan.folds == fold))):
-            say(f"Fold {fold + 1} of {plan.fits - 1}")
-            try:
-                fitted = fit(plan.training.take(plan.folds != fold))
-            except DataError as error:
-                return Scored(Scorecard(), f"too little is left to train on when a fold is held out ({error})")
-            judged.append(job.judge(fitted, test).assign(fold=fold + 1))
-    if not judged:
+    tests = {fold: unseen(plan.training.take(plan.folds == fold)) for fold in range(plan.fits - 1)}
+    rests = {fold: plan.training.take(plan.folds != fold) for fold, test in tests.items() if len(test)}
+    if not rests:
         return Scored(Scorecard(), "the earlier model had trained on all of this data")
-    outcomes, data = pd.concat(judged, ignore_index=True), unseen(plan.training)
+    judged = {}
+    try:
+        for fold, fitted in fit_each(rests):
+            judged[fold] = job.judge(fitted, tests[fold]).assign(fold=fold + 1)
+            say(f"Scored {len(judged)} of {len(rests)} folds")
+    except TooLittleError as error:
+        return Scored(Scorecard(), f"too little is left to train on when a fold is held out ({error})")
+    outcomes, data = pd.concat([judged[fold] for fold in rests], ignore_index=True), unseen(plan.training)
     return Scored(job.score(outcomes, data, predictor), plan.protocol, data, outcomes)
