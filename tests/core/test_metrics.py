@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from beltguard.core.metrics import auroc, estimate, mean_of
@@ -21,6 +22,17 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
     grouped, flattered = score(hits, np.repeat(np.arange(10), 100)), score(hits, np.arange(1000))
     assert grouped.value == 0.7 and grouped.high - grouped.low > 0.45 and grouped.beats_baseline == "within noise"
     assert flattered.high - flattered.low == pytest.approx(0.057, abs=0.01) and flattered.beats_baseline == "clearly"
+
+
+def test_a_score_with_no_errors_has_the_interval_that_its_groups_allow():
+    groups = np.repeat(np.arange(10), 100)
+    exact = binomtest(10, 10).proportion_ci()
+    perfect, quiet = score(np.ones(1000), groups), score(np.zeros(1000), groups, higher_is_better=False)
+    assert (perfect.low, perfect.high) == pytest.approx(exact) == (1 - quiet.high, 1 - quiet.low)
+    positive, of_three = groups < 3, pytest.approx(binomtest(3, 3).proportion_ci().low)
+    assert score(np.where(positive, 1, np.nan), groups).low == of_three
+    assert estimate("a", "A", lambda rows: auroc(positive[rows], positive[rows]), 0.5, "chance", groups).low == of_three
+    assert score(np.zeros(1000), groups, is_share=False).high == 0
 
 
 def test_direction_and_a_single_group():

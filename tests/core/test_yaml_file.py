@@ -25,4 +25,7 @@ def test_bad_yaml_names_its_cause(text, cause):
 
 def test_aliases_work_and_names_can_stay_text():
     assert parse_yaml("a: &x [1, 1]\nb: *x", "config") == {"a": [1, 1], "b": [1, 1]}
+    assert parse_yaml("[000123, 0B10, 12:30, no, 3_1, 0, 1.5, true]", "config") == [
+        *("000123", "0B10", "12:30", "no", "3_1"), 0, 1.5, True,
+    ]  # fmt: skip
     assert parse_yaml("names: [no, 007]", "data", as_text=True) == {"names": ["no", "007"]}

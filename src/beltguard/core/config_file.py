@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from beltguard.core import registry
-from beltguard.core.config import Config, literal_choices
+from beltguard.core.config import TABLE_SUFFIXES, Config, literal_choices
 from beltguard.core.errors import DataError, UsageError, nearest
 from beltguard.core.names import fold
 from beltguard.core.yaml_file import read_yaml
@@ -39,19 +39,23 @@ def read_raw(
 def load_config(source: ConfigSource, changes: Mapping[str, Any] | None = None) -> Config:
     """Read and validate a config. `changes` maps dotted keys to values."""
     raw, base = read_raw(source)
-    return validate(with_changes(raw, typed_paths(changes or {})), base)
+    return validate(with_typed(raw, changes or {}), base)
 
 
-def typed_paths(changes: Mapping[str, Any]) -> dict[str, Any]:
+def with_typed(raw: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`raw` with the changes that were given to `--set`."""
+    return with_changes(raw, typed_paths(changes, registry.method(*_subject(with_changes(raw, changes))).config))
+
+
+def typed_paths(changes: Mapping[str, Any], schema: type[Config]) -> dict[str, Any]:
     """Let a path given to `--set` count from the current folder, as any typed path does, if it exists there."""
+    paths = {fold(key) for key, field in schema_fields(schema) if _takes_a_path(field.annotation)} | {"data"}
 
     def is_path(key: str, value: Any) -> bool:
-        return key.startswith(("data.", "train.")) and "columns" not in key and isinstance(value, str | Path)
+        is_table = fold(key) == "data.groups" and str(value).lower().endswith(TABLE_SUFFIXES)
+        return (fold(key) in paths or is_table) and isinstance(value, str | Path) and Path(value).exists()
 
-    return {
-        key: str(Path(value).resolve()) if is_path(key, value) and Path(value).exists() else value
-        for key, value in changes.items()
-    }
+    return {key: str(Path(value).resolve()) if is_path(key, value) else value for key, value in changes.items()}
 
 
 def with_changes(raw: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,11 +82,7 @@ def changed(config: Config, changes: Mapping[str, Any]) -> Config:
 def validate(raw: Mapping[str, Any], base: Path | None = None) -> Config:
     """Check `raw` against its method's schema. Paths count from `base`, or stay as they are without one."""
     raw = with_changes(raw, {})
-    if raw.get(_key(raw, "job")) is None:
-        raise UsageError(f"The config needs `job:`. Choose from: {', '.join(registry.JOBS)}.")
-    job = registry.job_name(raw[_key(raw, "job")])
-    method = raw.get(_key(raw, "method"))
-    name = registry.method_name(job, method.get(_key(method, "name")) if isinstance(method, dict) else method)
+    job, name = _subject(raw)
     schema = registry.method(job, name).config
     try:
         return schema.model_validate(with_changes(raw, {"job": job, "method.name": name}), context={"base": base})
@@ -98,6 +98,18 @@ def schema_fields(schema: type[BaseModel], prefix: str = "") -> Iterator[tuple[s
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
                 yield from schema_fields(kind, f"{key}.")
+
+
+def _subject(raw: Mapping[str, Any]) -> tuple[str, str]:
+    """The job and the method that a config names."""
+    if raw.get(_key(raw, "job")) is None:
+        raise UsageError(f"The config needs `job:`. Choose from: {', '.join(registry.JOBS)}.")
+    job, method = registry.job_name(raw[_key(raw, "job")]), raw.get(_key(raw, "method"))
+    return job, registry.method_name(job, method.get(_key(method, "name")) if isinstance(method, dict) else method)
+
+
+def _takes_a_path(annotation: Any) -> bool:
+    return annotation is Path or any(map(_takes_a_path, get_args(annotation)))
 
 
 def _key(node: Mapping[str, Any], name: str) -> str:

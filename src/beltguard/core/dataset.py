@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from beltguard.core import looks
 from beltguard.core.errors import Problem
 
 
@@ -15,9 +16,13 @@ class Memory:
 
     keys: np.ndarray
     last: str | None = None
+    stills: np.ndarray = field(default_factory=looks.stacked)
+    """The look of each still picture."""
 
     def joined(self, earlier: "Memory") -> "Memory":
-        return Memory(np.union1d(self.keys, earlier.keys), self.last or earlier.last)
+        ours = set(map(bytes, self.stills))
+        stills = np.vstack([self.stills, looks.stacked(one for one in map(bytes, earlier.stills) if one not in ours)])
+        return Memory(np.union1d(self.keys, earlier.keys), self.last or earlier.last, stills)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +35,7 @@ class Dataset:
     group     samples that must stay on one side of a split
     stratum   optional: the class, so that folds are balanced
     held_out  optional: true where the data itself names a test set
+    _look     optional, with `path`: `looks.look` of a still picture, by which a model recognises a copy of it
 
     Rows are in order of time where that is known. The index survives `take`, so it identifies a sample.
     """
@@ -65,11 +71,15 @@ class Dataset:
 
     def memory(self) -> Memory:
         """What a model fitted on this data remembers of it."""
-        return Memory(np.unique(self.samples["key"].to_numpy(np.int64)))
+        stills = self.samples.drop_duplicates("path")["_look"].dropna() if "_look" in self.samples else ()
+        return Memory(np.unique(self.samples["key"].to_numpy(np.int64)), stills=looks.stacked(stills))
 
     def unseen(self, memory: Memory) -> Self:
         """This data without what a model trained on, and a note of what that left out."""
         seen = np.isin(self.samples["key"].to_numpy(np.int64), memory.keys)
+        if "_look" in self.samples:
+            stills = self.samples["_look"].notna().to_numpy() & ~seen
+            seen[stills] = looks.are_copies(looks.stacked(self.samples["_look"][stills]), memory.stills)
         if not seen.any():
             return self
         note = Problem(f"{seen.sum():,} of {len(self):,} samples were in the training data and are not scored.")

@@ -15,7 +15,7 @@ from beltguard.core.errors import DataError, Problem, UsageError
 T = TypeVar("T")
 
 SIMULATED_MARK = "SIMULATED"
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 
 
 def is_litter(name: str) -> bool:
@@ -27,8 +27,12 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Every file under `folder` with one of the lower-case `suffixes`, in natural order (2 before 10)."""
     from natsort import natsorted
 
+    def refuse(error: OSError) -> None:
+        if isinstance(error, PermissionError):  # os.walk would pass over the folder in silence
+            raise DataError(Problem("cannot be opened. Get permission to read it, or move it.", error.filename))
+
     found, visited = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         real = Path(parent).resolve()
         # A link to a folder above would otherwise be walked for ever.
         folders[:] = [] if real in visited else [name for name in folders if not is_litter(name)]

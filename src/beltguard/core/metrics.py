@@ -20,11 +20,13 @@ def estimate(
     groups: np.ndarray,
     higher_is_better: bool = True,
     resamples: int = 500,
+    is_share: bool = True,
 ) -> Score:
     """Score all samples, and bootstrap whole groups for a 95% interval.
 
     The model beats its baseline "clearly" when it is ahead in 97.5% of the resamples, each scored for both.
-    One group gives no interval.
+    One group gives no interval. A share that is 0 or 1 in every resample gets Clopper and Pearson's interval for that
+    many groups all alike; `is_share` is false for a score with a unit.
     """
 
     def both(rows: np.ndarray) -> tuple[float, float]:
@@ -35,6 +37,9 @@ def estimate(
     draws = np.array([both(rows) for rows in _resample(groups, resamples)]).reshape(-1, 2)
     values = draws[np.isfinite(draws[:, 0]), 0]
     low, high = np.percentile(values, [2.5, 97.5]) if len(values) else (np.nan, np.nan)
+    if is_share and low == high and np.isclose(low, [0, 1]).any():
+        certain = 0.025 ** (1 / _informative(statistic, groups))
+        low, high = (certain, high) if high > 0.5 else (low, 1 - certain)
     sign = 1 if higher_is_better else -1
     draws = draws[np.isfinite(draws).all(axis=1)]
     clearly = len(draws) > 0 and np.percentile(sign * (draws[:, 0] - draws[:, 1]), 2.5) > 0
@@ -43,6 +48,16 @@ def estimate(
         name, title, value, float(low), float(high), naive, baseline_name, higher_is_better,
         "no" if not ahead else "clearly" if clearly else "within noise",
     )  # fmt: skip
+
+
+def _informative(statistic: Statistic, groups: np.ndarray) -> float:
+    """How many groups a score rests on: those that have one alone or, as for AUROC, those of the rarer kind."""
+    members = list(pd.Series(groups).groupby(groups, sort=False, dropna=False).indices.values())
+    some = members[:: -(-len(members) // 500)]
+    if not (share := np.mean([np.isfinite(statistic(rows)) for rows in some])):
+        share = np.mean([np.isfinite(statistic(np.append(some[0], rows))) for rows in some])
+        share = min(share, 1 - share)
+    return max(1.0, float(share) * len(members))
 
 
 def _resample(groups: np.ndarray, count: int) -> Iterator[np.ndarray]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from beltguard.core import looks
 from beltguard.core.config import Config
 from beltguard.core.config_file import validate
 from beltguard.core.contract import Fitted
@@ -56,6 +57,7 @@ def save(stored: Stored, path: Path) -> None:
         "libraries": {name: _version(name) for name in _LIBRARIES if name in sys.modules},
     }
     arrays = {f"arrays/{name}.npy": array for name, array in stored.fitted.arrays.items()}
+    arrays |= {"looks.npy": stored.memory.stills} if len(stored.memory.stills) else {}
     # ZipInfo's fixed date makes equal models equal files.
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest, indent=1, default=json_default))
@@ -85,7 +87,16 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Stored:
     too_large = sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MB * 2**20
     if too_large or archive.getinfo("manifest.json").file_size > MAX_MANIFEST_MB * 2**20:
         raise ModelFileError(f"{path} unpacks past the limit of {MAX_UNPACKED_MB} MB ({MAX_MANIFEST_MB} MB of JSON).")
-    manifest = json.loads(archive.read("manifest.json"))
+
+    def read(name: str) -> bytes:
+        """No more than the stated size is unpacked, which zipfile can only promise of these two methods."""
+        member = archive.getinfo(name)
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} is packed by an unknown method")
+        with archive.open(member) as file:
+            return file.read(member.file_size + 1)
+
+    manifest = json.loads(read("manifest.json"))
     if manifest["format_version"] > FORMAT_VERSION:
         raise ModelFileError(
             f"{path} has format version {manifest['format_version']}, and this beltguard reads up to "
@@ -93,16 +104,17 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Stored:
         )
 
     def array(name: str) -> np.ndarray:
-        return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+        return np.load(io.BytesIO(read(name)), allow_pickle=False)
 
     names = archive.namelist()
     fitted = Fitted(
         facts=dict(manifest["facts"]),
         arrays={name[len("arrays/") : -len(".npy")]: array(name) for name in names if name.startswith("arrays/")},
-        files={name[len("files/") :]: archive.read(name) for name in names if name.startswith("files/")},
+        files={name[len("files/") :]: read(name) for name in names if name.startswith("files/")},
         history=dict(manifest["history"]),
     )
-    memory = Memory(array("seen.npy"), manifest["data"]["last"])
+    stills = array("looks.npy").reshape(-1, looks.LENGTH) if "looks.npy" in names else looks.stacked()
+    memory = Memory(array("seen.npy"), manifest["data"]["last"], stills)
     return Stored(validate(manifest["config"]), fitted, memory, manifest["data"]["simulated"])
 
 

@@ -33,8 +33,8 @@ flag: yes or no as 1.0 or 0.0. An empty cell is NaN or NaT."""
 
 _EVIDENCE_ROWS = 500
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
-_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "x"), 1.0)
-_FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0)
+FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "x"), 1.0)
+FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0)
 
 
 def read_table(
@@ -230,6 +230,6 @@ def _one_spelling(cells: list[str], counts: np.ndarray) -> list[str]:
 def _parse_flag(cell: str) -> float:
     if cell.lower() in MISSING:
         return math.nan
-    if cell.lower() not in _FLAGS:
+    if cell.lower() not in FLAGS:
         raise ValueError("is not yes or no. Write yes, no, 1 or 0")
-    return _FLAGS[cell.lower()]
+    return FLAGS[cell.lower()]

@@ -1,5 +1,6 @@
 """YAML, read within limits."""
 
+import re
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
@@ -13,6 +14,19 @@ from beltguard.core.files import read_text
 MAX_MB = 1
 MAX_DEPTH = 30
 MAX_VALUES = 100_000
+_STAYS_TEXT = re.compile(r"0[\dbx][\da-f_]*|\d+(?::\d\d?)+|\d+(?:_\d{1,2})+|yes|no|on|off", re.IGNORECASE)
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.1 would make the EPC 000123 the octal 83, the time 12:30 the number 750, and the class `no` false.
+
+    They stay text here, and a setting that wants a number or a flag converts them.
+    """
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        if kind is yaml.ScalarNode and _STAYS_TEXT.fullmatch(value):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
 
 
 def read_yaml(path: Path, as_text: bool = False, encoding: str | None = None) -> Any:
@@ -24,7 +38,7 @@ def parse_yaml(text: str, name: str, as_text: bool = False) -> Any:
     """Parse `text`, calling it `name` in errors."""
     try:
         _check_shape(text, name)
-        return yaml.load(text, yaml.BaseLoader if as_text else yaml.SafeLoader)
+        return yaml.load(text, yaml.BaseLoader if as_text else _Loader)
     except yaml.MarkedYAMLError as error:
         row = error.problem_mark.line + 1 if error.problem_mark else None
         advice = (

@@ -58,7 +58,9 @@ def score(outcomes: pd.DataFrame, data: RepairData, predictor: Any) -> Scorecard
         errors[target], baseline = found["the LSTM"], _GAP if kind == "age" else _CARRIED
         title = f"Median relative error of the {kind}, %"
         medians = (_median(errors[target]), _median(found[baseline]))
-        scores.append(estimate(f"{kind}_error", title, *medians, baseline, groups, higher_is_better=False))
+        scores.append(
+            estimate(f"{kind}_error", title, *medians, baseline, groups, higher_is_better=False, is_share=False)
+        )
         rows += [{"Target": _TARGETS[target], "Forecast": who} | _summary(one) for who, one in found.items()]
         details |= {f"{kind}_{name}": share for name, share in indicators(errors[target]).items()}
         details |= {

@@ -9,7 +9,7 @@ import pandas as pd
 from beltguard.core.errors import DataError, Problem, UsageError, nearest
 from beltguard.core.names import fold
 from beltguard.core.numbers import MISSING
-from beltguard.core.tables import Kind, Table
+from beltguard.core.tables import FLAGS, Kind, Table
 from beltguard.repairs.columns import COUNTS, MOMENTS, NAMES, TRAITS, Tables, time_column
 from beltguard.repairs.config import LogSettings
 from beltguard.repairs.log import Clock
@@ -129,8 +129,7 @@ _WORDS = {"inclined": ("inclined", "flat horizontal level"), "moved": ("moved us
 def flags(rows: Rows, column: str, trait: str) -> pd.Series:
     """Yes or no as 1.0 or 0.0, also in the trait's own words."""
     yes, no = _WORDS[trait]
-    values = dict.fromkeys(f"{yes} 1 1.0 true t yes y x".split(), 1.0)
-    values |= dict.fromkeys(f"{no} 0 0.0 false f no n".split(), 0.0)
+    values = FLAGS | dict.fromkeys(yes.split(), 1.0) | dict.fromkeys(no.split(), 0.0)
     words = rows.frame[column].astype(str).str.lower()
     rows.note(~words.isin([*values, *MISSING]), f"{column} is not yes or no. Write yes, no, 1 or 0.")
     return words.map(values).astype(float)

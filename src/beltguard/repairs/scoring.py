@@ -118,9 +118,8 @@ def _measure(outcomes: pd.DataFrame, data: RepairData, predictor: Planner, title
     for name, (words, baseline, higher) in _SCORES.items():
         words += f", in {clock.unit or 'units of age'}" if name == "gap_error" else ""
         groups = measures.cases(name)["_group"].to_numpy()
-        scores.append(
-            estimate(name, words, ours[name], measures.of(baseline)[name], baseline, groups, higher, _RESAMPLES)
-        )
+        theirs = measures.of(baseline)[name]
+        scores.append(estimate(name, words, ours[name], theirs, baseline, groups, higher, _RESAMPLES, higher))
     scores += [_coverage(measures), *_count_errors(measures.gaps)]
 
     members = [name for name in TITLES if f"_hazard_{name}" in outcomes and outcomes[f"_hazard_{name}"].notna().all()]
@@ -158,6 +157,6 @@ def _count_errors(gaps: pd.DataFrame) -> list[Score]:
             )
             title, groups = f"Squared error of the next {name}", gaps["_group"].to_numpy()
             scores.append(
-                estimate(f"{noun}_error", title, ours, last, "the last count again", groups, False, _RESAMPLES)
+                estimate(f"{noun}_error", title, ours, last, "the last count again", groups, False, _RESAMPLES, False)
             )
     return scores

@@ -74,7 +74,7 @@ def _quantity(rows: pd.DataFrame, name: str) -> Scorecard:
     errors = (metrics.mean_of(np.abs(truth - guess)) for guess in (estimate, rows["baseline"].to_numpy(float)))
     mae = metrics.estimate(
         f"{name}_mae", f"Mean absolute error ({name})", next(errors), next(errors), "the training median",
-        rows["_group"].to_numpy(), higher_is_better=False,
+        rows["_group"].to_numpy(), higher_is_better=False, is_share=False,
     )  # fmt: skip
     with figures.plot("Estimates against the truth.") as drawn:
         drawn.axes.axline((truth[0], truth[0]), slope=1, color=figures.GREY, linestyle=":")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.files import content_key
+from beltguard.core.looks import look
 from beltguard.core.progress import track
 from beltguard.core.runtime import map_ahead
 from beltguard.vision import grouping
@@ -66,6 +67,7 @@ def catalogue(files: pd.DataFrame, settings: ImageData, frames_a_second: float |
         samples = samples[~grouping.leaked(samples, copies, problems)].reset_index(drop=True)
     levels = settings.levels or fit_levels(scan.deep_range for scan in scans if scan.deep_range)
     resolved = {"data.levels": list(levels)} if levels else {}
+    samples["_look"] = samples["thumbnail"].map(look, na_action="ignore")
     return Catalogue(samples.drop(columns="thumbnail"), problems, grouped_by, resolved)
 
 
@@ -78,7 +80,9 @@ def _scan(path: Path, frames_a_second: float | None) -> _Scan:
         return _Scan(problem=Problem(f"{error.problems[0].message} It is left out.", str(path)))
     pixels, (width, height) = decoded.pixels, decoded.size
     row = {"frame": 0, "time_s": math.nan, "width": width, "height": height, "key": content_key(path)}
-    deep_range = None if pixels.dtype == np.uint8 else (float(np.nanmin(pixels)), float(np.nanmax(pixels)))
+    deep_range = None
+    if pixels.dtype != np.uint8 and (values := pixels[np.isfinite(pixels)]).size:  # a dead pixel may be NaN or infinite
+        deep_range = float(values.min()), float(values.max())
     return _Scan([row | {"thumbnail": grouping.thumbnail(pixels)}], deep_range)
 
 

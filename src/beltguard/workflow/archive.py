@@ -51,7 +51,7 @@ class SharedPrediction(Prediction):
         if not all(isinstance(one, Path) for one in self.inputs):
             raise UsageError("jobs and scheduler are for files and folders, not for arrays or DataFrames.")
         self._workers = workers
-        settings, whole = typed_paths(settings), [one.absolute() for one in self.inputs]
+        settings, whole = typed_paths(settings, model.method.config), [one.absolute() for one in self.inputs]
         drawing = (draw.absolute(), whole) if draw else (None, [])
         self._order = _Order(model.path.absolute(), digest(model.stored), settings, *drawing)
         named = [Path(value) for value in settings.values() if isinstance(value, str) and Path(value).is_absolute()]

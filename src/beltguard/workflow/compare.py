@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from beltguard.core.config import Config
-from beltguard.core.config_file import ConfigSource, read_raw, typed_paths, validate, with_changes
+from beltguard.core.config_file import ConfigSource, read_raw, validate, with_changes, with_typed
 from beltguard.core.errors import BeltguardError, DataError, UsageError
 from beltguard.core.progress import duration, say
 from beltguard.core.table_output import write_table
@@ -82,7 +82,7 @@ def compare(
 def combinations(source: ConfigSource, settings: Mapping[str, Any]) -> list[tuple[dict[str, Any], Config]]:
     """Each choice of values under `compare:`, with its validated config."""
     raw, base = read_raw(source)
-    raw = with_changes(raw, typed_paths(settings))
+    raw = with_typed(raw, settings)
     whole = validate(raw, base)
     return [(choice, validate(_applied(raw, whole, choice), base)) for choice in _choices(whole)]
 

@@ -25,7 +25,7 @@ def evaluate(
     """Score `data`, or its test part where it names one, leaving out what the model trained on."""
     started = time.monotonic()
     model = model if isinstance(model, Model) else load(model)
-    path, job, settings = Path(data).resolve(), model.method.job, typed_paths(settings or {})
+    path, job, settings = Path(data).resolve(), model.method.job, typed_paths(settings or {}, model.method.config)
     predictor = model.predictor(settings)
     with results_folder(out, f"{model.job}-evaluation", (REPORT, METRICS, PREDICTIONS), overwrite, [path]) as folder:
         test = load_labelled(job, predictor.config, path, keep_groups="data.groups" in settings)

@@ -35,7 +35,7 @@ def _essence(data: Dataset | None) -> Dataset | None:
     """`key` already stands for a picture's contents, so they are not read again."""
     if data is None:
         return None
-    return replace(data, samples=data.samples.drop(columns=["path", "look"], errors="ignore"), cache={})
+    return replace(data, samples=data.samples.drop(columns=["path", "_look"], errors="ignore"), cache={})
 
 
 def _pieces(value: Any) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ import yaml
 import beltguard
 from beltguard.core import registry
 from beltguard.core.config import Config
-from beltguard.core.config_file import schema_fields, typed_paths, validate, with_changes
+from beltguard.core.config_file import schema_fields, validate, with_changes, with_typed
 from beltguard.core.errors import DataError, Problem, UsageError, summarise
 from beltguard.core.files import check_output, replacing
 from beltguard.core.progress import say
@@ -34,7 +34,7 @@ def init(name: str, data: Path, paper: bool, out: Path | None, settings: Mapping
         if not settings:
             raise
         suggested, remarks = {}, []  # the data may need the given settings, such as an encoding, to be read at all
-    raw = with_changes(start, {"data.path": str(data.resolve())} | suggested | typed_paths(settings))
+    raw = with_typed(with_changes(start, {"data.path": str(data.resolve())} | suggested), settings)
     base = out.resolve().parent
     config, loaded = load_data(validate(raw, base))
     if loaded.problems:

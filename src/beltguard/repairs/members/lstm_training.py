@@ -46,7 +46,7 @@ def _network(width: int, packed: bool) -> keras.Model:
     """The LSTM's state and the spell's own inputs give a few factors, which shape all the outputs."""
     inputs = keras.Input((None, width + packed))
     reader = layers.RNN(_RestartingCell(UNITS), return_sequences=True) if packed else None
-    state = (reader or layers.LSTM(UNITS, return_sequences=True))(inputs)
+    state = (reader or layers.LSTM(UNITS, return_sequences=True, use_cudnn=False))(inputs)
     joined = layers.Concatenate()([state, inputs[:, :, :-1] if packed else inputs])
     return keras.Model(inputs, layers.Dense(OUTPUTS)(layers.Dense(FACTORS, use_bias=False)(joined)))
 

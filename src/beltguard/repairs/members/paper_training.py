@@ -22,7 +22,9 @@ EPOCHS = 60
 def build(width: int, outputs: int, settings: PaperSettings) -> keras.Model:
     x = inputs = keras.Input((1, width))
     for depth in range(1, settings.layers + 1):
-        x = layers.LSTM(settings.units, settings.activation, return_sequences=depth < settings.layers, unroll=True)(x)
+        # cuDNN's kernel cannot be exported to ONNX.
+        options = {"return_sequences": depth < settings.layers, "unroll": True, "use_cudnn": False}
+        x = layers.LSTM(settings.units, settings.activation, **options)(x)
     return keras.Model(inputs, layers.Dense(outputs)(x))
 
 
