@@ -194,3 +194,10 @@ def test_belt_edges_by_day_and_night(shared_data, tmp_path):
     night = np.array([frame.rgb[:, :60].mean() < 140 for frame in read_frames(paths, None)])
     hits = (np.abs(errors) <= 8).all(axis=1)
     assert night.sum() > 20 and hits[night].mean() >= 0.9 and hits[~night].mean() >= 0.9
+
+
+def test_labels_of_video_frames_that_are_not_taken_are_named(tmp_path, rng):
+    write_video(tmp_path / "belt.mp4", (SCENE.frame(rng, 0) for _ in range(4)), 10, SCENE.size)
+    (tmp_path / "edges.csv").write_text("file,frame,left,right\nbelt.mp4,1,100,200\nbelt.mp4,2,100,200\n")
+    (problem,) = METHOD.job.load(load_config(config(tmp_path))).problems
+    assert "labels 1 frames" in problem.message

@@ -32,7 +32,9 @@ def test_top_folders_are_classes_and_strays_are_named():
     assert [Path(problem.file).name for problem in loaded.problems] == ["loose.png", "cut.jpg"]
 
 
-@pytest.mark.parametrize(("parts", "held"), [(["train", "val"], ["val"]), (["train", "valid", "test"], ["test"])])
+@pytest.mark.parametrize(
+    ("parts", "held"), [(["train", "val"], ["val"]), (["Training", "valid", "Testing"], ["Testing"])]
+)
 def test_a_split_into_folders_is_kept(parts, held):
     write(*(f"p/{part}/{'clean' if part == 'train' else 'Clean'}/a.png" for part in parts))
     loaded = data.load(configured("p"))
@@ -126,3 +128,8 @@ def test_severity_is_never_guessed():
     assert severities(["brudny", "czysty"], None) is None
     with pytest.raises(UsageError, match="every class"):
         severities(["a", "b", "c"], ["a", "b"])
+
+
+def test_twenty_class_folders_are_not_taken_for_twenty_scenes():
+    write(*(f"p/kind {kind}/{at}.png" for kind in range(20) for at in range(5)))
+    assert data.load(configured("p")).samples.groupby("label")["group"].nunique().min() == 5

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import beltguard
-from beltguard.roller.methods.transfer import paper_view
+from beltguard.core.config_file import load_config
+from beltguard.core.contract import Training
+from beltguard.roller.methods.transfer import METHOD, paper_view
+from beltguard.vision.classifier import descent
 from beltguard.vision.classifier.descent import step_decay
 from beltguard.vision.classifier.settings import DescentSettings
 
@@ -44,3 +47,15 @@ def test_it_learns(trained, photo, mode):
     dirt = model.predict(fresh)["p_dirty"].to_numpy()
     assert (dirt[:6, None] > dirt[6:]).mean() > 0.9
     assert ("network.keras" in model.stored.fitted.files) == (mode == "finetune")
+
+
+def test_pictures_past_the_memory_allowed_are_read_again_to_the_same_effect(trained, monkeypatch):
+    method = {"name": "transfer", "backbone": "mobilenetv4", "mode": "frozen", "size": 128}
+    config = load_config(trained.config | {"method": method, "train": {"epochs": 2}})
+    weights = []
+    for kept_mb, kept in ((1000, 33), (1, 21)):
+        monkeypatch.setattr(descent, "KEPT_MB", kept_mb)
+        data = METHOD.job.load(config)
+        weights.append(METHOD.fit(data, config, Training()).arrays["weights"])
+        assert len(data.cache["resized", 128]) == kept
+    assert weights[0] == pytest.approx(weights[1]) and weights[0].any()

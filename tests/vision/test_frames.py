@@ -138,3 +138,10 @@ def test_groups_come_from_a_table_by_the_ending_of_each_path(tmp_path):
     (tmp_path / "index.csv").write_text("Path;Roof\nold\\clean\\1.jpg;a\n2.JPG;b\ndirty/1.jpg;c\n")
     settings = {"groups": str(tmp_path / "index.csv"), "columns": {"group": "roof"}}
     assert list(listed(tmp_path, settings).samples["group"]) == ["a", "b", "c"]
+
+
+def test_dead_pixels_of_a_float_picture_do_not_set_its_levels(tmp_path):
+    celsius = np.linspace(40, 60, 64 * 64, dtype=np.float32).reshape(64, 64)
+    celsius[30, 30:32] = np.nan, np.inf
+    cv2.imwrite(tmp_path / "a.tif", celsius)
+    assert listed(tmp_path).resolved == {"data.levels": [38, 62]}

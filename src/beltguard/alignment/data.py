@@ -10,6 +10,7 @@ from beltguard.alignment.config import AlignmentConfig
 from beltguard.alignment.labels import read_edges
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import Problem
+from beltguard.core.parts import held_out
 from beltguard.core.results import Gallery, Section
 from beltguard.vision import drawing
 from beltguard.vision.catalogue import catalogue
@@ -17,7 +18,6 @@ from beltguard.vision.frames import media_files, read_samples
 from beltguard.vision.regions import gridded
 
 FRAMES_A_SECOND = 5
-_TEST_PARTS = {"val", "valid", "validation", "test"}
 
 
 def load(config: AlignmentConfig) -> Dataset:
@@ -53,7 +53,4 @@ def _root(path: Path) -> Path:
 
 def _files(root: Path) -> pd.DataFrame:
     paths = media_files(root)
-    held = np.array(
-        [bool(_TEST_PARTS & {part.lower() for part in path.relative_to(root).parts[:-1]}) for path in paths]
-    )
-    return pd.DataFrame({"path": paths, "held_out": held & ~held.all()})
+    return pd.DataFrame({"path": paths, "held_out": held_out(paths, root)})

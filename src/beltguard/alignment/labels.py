@@ -44,7 +44,11 @@ def _table_edges(samples: pd.DataFrame, path: Path, settings: DataSettings, prob
         problems.append(Problem(note, str(path), int(strays[0])))
     frames = rows["frame"].fillna(0) if "frame" in rows else [0] * len(rows)
     known = dict(zip(zip(files, frames, strict=True), rows[["left", "right"]].to_numpy(), strict=True))
-    return np.array([known.get(key, (np.nan, np.nan)) for key in zip(samples["path"], samples["frame"], strict=True)])
+    taken = list(zip(samples["path"], samples["frame"], strict=True))
+    if unused := sum(file is not None for file, _ in known.keys() - set(taken)):
+        note = f"labels {unused:,} frames that are not among the few a second taken from a video, so are not scored."
+        problems.append(Problem(note, str(path)))
+    return np.array([known.get(key, (np.nan, np.nan)) for key in taken])
 
 
 def _outline_edges(picture: Path, problems: list[Problem]) -> np.ndarray:

@@ -25,7 +25,7 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
     """A tiny grey picture of zero mean and unit length, so that a dot product is a correlation."""
     step = max(1, min(pixels.shape[:2]) // (8 * THUMBNAIL_SIDE))
     small = cv2.resize(pixels[::step, ::step].astype(np.float32), (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
-    grey = np.nan_to_num(small.mean(axis=2) if small.ndim == 3 else small)
+    grey = np.nan_to_num(small.mean(axis=2) if small.ndim == 3 else small, posinf=0, neginf=0)
     grey -= grey.mean()
     return grey / max(float(np.linalg.norm(grey)), 1e-3)
 
@@ -108,7 +108,8 @@ def _joined(*labellings: np.ndarray) -> np.ndarray:
 def _neighbours(samples: pd.DataFrame, copies: np.ndarray) -> np.ndarray:
     """Cut each folder and video into runs. Copies all join the run of the first of them.
 
-    Where there are several videos, each stays whole. The same position in two folders is not the same run.
+    Where there are many videos or folders, each stays whole, unless it is the only one of its class and part.
+    The same position in two folders is not the same run.
     """
     videos = samples["time_s"].notna().to_numpy()
     origins = pd.Series(
@@ -119,10 +120,12 @@ def _neighbours(samples: pd.DataFrame, copies: np.ndarray) -> np.ndarray:
     length = np.maximum(1, pd.Series(parts).groupby(parts).transform("size").to_numpy() // BLOCKS)
     length = np.minimum(length, np.maximum(1, by_origin.transform("size").to_numpy() // 5))
     runs = by_origin.cumcount().to_numpy() // length
+    strata = samples["stratum"].to_numpy() if "stratum" in samples else parts
+    one_of_several = origins.groupby([parts, strata]).transform("nunique").to_numpy() > 1
     if origins[videos].nunique() >= 10:
-        runs[videos] = 0
-    elif origins[~videos].nunique() >= BLOCKS:  # so many folders are scenes or days, not classes
-        runs[~videos] = 0
+        runs[videos & one_of_several] = 0
+    if origins[~videos].nunique() >= BLOCKS:  # so many folders are scenes or days
+        runs[~videos & one_of_several] = 0
     numbers = origins.groupby([origins, parts, runs], sort=False).ngroup()
     return numbers.groupby(copies).transform("first").to_numpy()
 

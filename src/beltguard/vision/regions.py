@@ -44,9 +44,9 @@ class Region(RootModel[tuple[tuple[float, float], ...]]):
 
     def bounds(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
         """The pixels (x1, y1, x2, y2) that enclose the region in a frame of `size` (width, height); at least one."""
-        points = np.round(np.array(self.root) * size, 6)
-        x1, y1 = (min(math.floor(low), side - 1) for low, side in zip(points.min(axis=0), size, strict=True))
-        x2, y2 = (math.ceil(high) for high in points.max(axis=0))
+        xs, ys = ([round(point[axis] * size[axis], 6) for point in self.root] for axis in (0, 1))
+        x1, y1 = min(math.floor(min(xs)), size[0] - 1), min(math.floor(min(ys)), size[1] - 1)
+        x2, y2 = math.ceil(max(xs)), math.ceil(max(ys))
         return x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)
 
     @property

@@ -54,7 +54,7 @@ def readable_frames(path: Path) -> int:
 def read_video(path: Path, indices: Iterable[int] | None = None) -> Iterator[tuple[int, np.ndarray]]:
     """(index, RGB) for every frame, or for the rising `indices`. A file that ends well short of its length raises."""
     with _opened(path) as (capture, info):
-        position = 0
+        position, bgr = 0, None
         for index in count() if indices is None else indices:
             if not 0 <= index - position <= _SEEK_BEYOND and capture.set(cv2.CAP_PROP_POS_FRAMES, index):
                 position = index
@@ -64,7 +64,10 @@ def read_video(path: Path, indices: Iterable[int] | None = None) -> Iterator[tup
                 if position == 0 or position < 0.9 * info.frames - 2:
                     raise DataError(Problem(f"is cut short: it ends at frame {position} of {info.frames}.", str(path)))
                 return
-            yield index, cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
+            whole, bgr = capture.retrieve(bgr)  # one buffer serves every frame
+            if not whole:
+                raise DataError(Problem(f"is damaged at frame {index}.", str(path)))
+            yield index, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
 @contextmanager

@@ -2,16 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from beltguard.core.config import Config
 from beltguard.core.contract import Fitted, Training
 from beltguard.core.dataset import Dataset
-from beltguard.core.errors import DataError, Problem
 from beltguard.core.progress import track
 from beltguard.core.splits import hold_out
 from beltguard.nets import loop
@@ -30,7 +30,8 @@ View = Callable[[np.ndarray, tuple[int, int], np.random.Generator], np.ndarray]
 """(rgb, size, rng) A random view of a picture."""
 
 HELD_BACK = 0.15
-MAX_MB = 4000
+KEPT_MB = 1000
+"""The most memory for pictures, and again for the features of their views."""
 _DROP_AT = 65 / 80
 
 
@@ -62,7 +63,7 @@ def fit(
 
     seed_everything(config.seed)
     kind = _Frozen if settings.mode == "frozen" else _Tuned
-    learner = kind(data, _resized(data, pictures, settings, config), len(classes), view, settings, config)
+    learner = kind(data, _Resized(data, pictures, settings.size), len(classes), view, settings, config)
     recipe = loop.Recipe(
         batches=lambda rng: _batches(learner, learning, labels, count, rng),
         steps=math.ceil(min(count, len(learning)) / settings.batch_size),
@@ -89,6 +90,27 @@ def step_decay(epoch: float, epochs: int) -> float:
     return 1.0 if epoch < math.ceil(_DROP_AT * epochs) else 0.1
 
 
+class _Resized:
+    """Pictures at the network's size, by sample. `KEPT_MB` of them stay for all folds, and the rest are read again."""
+
+    def __init__(self, data: Dataset, pictures: Pictures, side: int) -> None:
+        self._samples, self._pictures, self._side = data.samples, pictures, side
+        self._kept = data.cache.setdefault(("resized", side), {})
+        room = max(0, KEPT_MB * 2**20 // (3 * side**2) - len(self._kept))
+        # A video's frames come first, being slow to find again.
+        new = data.samples[~data.samples.index.isin(self._kept)].sort_values("time_s", key=pd.isna, kind="stable")
+        if len(new := new.head(room)):
+            self._kept.update(zip(new.index, track(self._read(new), "Resizing pictures", len(new)), strict=True))
+
+    def __call__(self, ids: Sequence[int]) -> Iterator[np.ndarray]:
+        others = self._read(self._samples.loc[[at for at in ids if at not in self._kept]])
+        return (self._kept[at] if at in self._kept else next(others) for at in ids)
+
+    def _read(self, samples: pd.DataFrame) -> Iterator[np.ndarray]:
+        for rgb in self._pictures(samples):
+            yield resize(rgb, self._side, self._side).copy()
+
+
 class _Learner(ABC):
     """A network, and its inputs for the samples at given positions."""
 
@@ -97,7 +119,7 @@ class _Learner(ABC):
     def __init__(
         self,
         data: Dataset,
-        small: dict[int, np.ndarray],
+        small: _Resized,
         classes: int,
         view: View | None,
         settings: DescentSettings,
@@ -126,11 +148,11 @@ class _Learner(ABC):
 
     def rgb(self, ids: Any, draw: int | None = None) -> Iterator[np.ndarray]:
         """Plain pictures, or the random views numbered `draw`, which are the same in every fold."""
-        for at in ids:
+        for at, small in zip(ids, self.small(ids), strict=True):
             if draw is None or self.view is None:
-                yield self.small[at]
+                yield small
             else:
-                yield self.view(self.small[at], self.probe.pooling.size, np.random.default_rng([draw, at]))
+                yield self.view(small, self.probe.pooling.size, np.random.default_rng([draw, at]))
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         batches = np.array_split(self.ids[rows], math.ceil(len(rows) / self.settings.batch_size))
@@ -147,10 +169,13 @@ class _Frozen(_Learner):
         return keras.Model(features, self.softmax(features))
 
     def inputs(self, ids: np.ndarray, draw: int | None) -> np.ndarray:
+        fresh: dict[tuple[int, int | None], np.ndarray] = {}
         if new := [at for at in ids if (at, draw) not in self.shelf]:
             features = matrix(list(self.extractor(self.rgb(new, draw))), "whole").astype(np.float32)
-            self.shelf.update({(at, draw): row for at, row in zip(new, features, strict=True)})
-        return np.array([self.shelf[at, draw] for at in ids])
+            fresh = {(at, draw): row for at, row in zip(new, features, strict=True)}
+            if len(self.shelf) * features[0].nbytes < KEPT_MB * 2**20:
+                self.shelf.update(fresh)
+        return np.array([fresh[at, draw] if at in new else self.shelf[at, draw] for at in ids])
 
     def graph(self) -> bytes:
         return frozen_graph(self.data, self.probe, self.config.train.weights_dir)
@@ -170,18 +195,6 @@ class _Tuned(_Learner):
 
     def files(self) -> dict[str, bytes]:
         return {"network.keras": keras_bytes(self.network)}
-
-
-def _resized(data: Dataset, pictures: Pictures, settings: DescentSettings, config: Config) -> dict[int, np.ndarray]:
-    """Every picture at the network's size, by sample, read once for all folds."""
-    if len(data) * 3 * settings.size**2 > MAX_MB * 2**20:
-        message = f"holds {len(data):,} pictures, past the limit of {MAX_MB} MB in memory. Lower method.size."
-        raise DataError(Problem(message, str(config.data.path)))
-    shelf = data.cache.setdefault(("resized", settings.size), {})
-    if len(new := data.samples[~data.samples.index.isin(shelf)]):
-        small = (resize(rgb, settings.size, settings.size).copy() for rgb in pictures(new))
-        shelf.update(zip(new.index, track(small, "Resizing pictures", len(new)), strict=True))
-    return shelf
 
 
 def _batches(

@@ -11,6 +11,7 @@ from beltguard.core.config import TABLE_SUFFIXES
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.names import fold
+from beltguard.core.parts import part_of
 from beltguard.core.tables import read_table
 from beltguard.vision.catalogue import catalogue
 from beltguard.vision.config import ImageData
@@ -23,7 +24,6 @@ COLUMNS = {
     "group": (),
     "region": (),
 }
-_VALIDATION = ("val", "valid", "validation")
 
 
 def load_classes(settings: ImageData) -> Dataset:
@@ -66,15 +66,14 @@ def training_classes(data: Dataset, path: Path) -> list[str]:
 def _from_folders(root: Path, problems: list[Problem]) -> pd.DataFrame:
     """`<class>/...`, or `<train, val or test>/<class>/...`. A folder of loose files is one class, of its own name."""
     places = {file: file.relative_to(root).parts[:-1] for file in media_files(root)}
-    tops = {fold(folders[0]) for folders in places.values() if folders}
+    tops = {part_of(folders[0]) for folders in places.values() if folders}
     if not tops:
         return pd.DataFrame({"path": list(places), "label": [file.parent.name for file in places], "region": ""})
-    depth = int(tops <= {"train", "test", *_VALIDATION})
-    scored = ("test",) if "test" in tops else _VALIDATION
+    depth, scored = int(None not in tops), "test" if "test" in tops else "val"
     rows = []
     for file, folders in places.items():
         if len(folders) > depth:
-            held_out = bool(depth) and fold(folders[0]) in scored
+            held_out = bool(depth) and part_of(folders[0]) == scored
             rows.append({"path": file, "label": folders[depth], "region": "", "held_out": held_out})
         else:
             problems.append(Problem("is in no class folder, so it is left out.", str(file)))
