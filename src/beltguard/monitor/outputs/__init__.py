@@ -1,0 +1,1 @@
+"""Sending stored events on: to an MQTT broker and to a webhook."""
