@@ -15,9 +15,14 @@ from beltguard.core.names import fold
 
 MAX_MB = 500
 MAX_COLUMNS = 5_000
+MAX_ROWS = 20_000_000
 MAX_CELLS = 100_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _LOOK_AT = 100
+_TOO_LARGE = (
+    f"is past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
+    "Divide it, or delete any stray cell far below or beside the table."
+)
 _COMMENT = re.compile(r"\s*(//|#)\s*")
 _NUMERIC = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?")
 
@@ -42,11 +47,14 @@ def read_grid(path: Path, expected: Collection[str], encoding: str | None, sheet
     text = read_text(path, MAX_MB, encoding)
     if "\0" in text:
         raise DataError(Problem("holds bytes that are not text. If it is UTF-16, set data.encoding.", str(path)))
-    lines = text.split("\n")
-    separator = _find_separator(lines, expected)
+    first_lines = text.split("\n", _LOOK_AT)[:_LOOK_AT]
+    separator = _find_separator(first_lines, expected)
     # The header is found line by line, so a stray quote in a title cannot swallow it.
-    head = [_split(line, separator) for line in lines[:_LOOK_AT]]
+    head = [_split(line, separator) for line in first_lines]
     top = _find_header(head, expected, str(path))
+    _check_extent(str(path), text.count("\n"), len(head[top]), text.count(separator))
+    lines = text.split("\n")
+    del text
     reader = csv.reader(
         (line.rstrip(" ") + "\n" for line in lines[top + 1 :]), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -73,6 +81,12 @@ def cell_text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def _check_extent(name: str, rows: int, columns: int, cells: int = 0) -> None:
+    """Refuse a table before it is cut into cells, which take many times the memory of its file."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or max(rows * columns, cells) > MAX_CELLS:
+        raise DataError(Problem(_TOO_LARGE, name))
+
+
 def _split(line: str, separator: str) -> list[str]:
     if comment := _COMMENT.match(line):
         rest = line[comment.end() :]
@@ -83,7 +97,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _find_separator(lines: list[str], expected: Collection[str]) -> str:
     """The separator that reveals the expected names, and splits most lines alike. Commas lose a tie, being decimal."""
-    sample = [line for line in lines[:_LOOK_AT] if line.strip() and not _COMMENT.match(line)]
+    sample = [line for line in lines if line.strip() and not _COMMENT.match(line)]
 
     def merit(separator: str) -> tuple[int, int]:
         rows = [_split(line, separator) for line in sample]
@@ -115,8 +129,6 @@ def _find_header(rows: list[list[str]], expected: Collection[str], name: str) ->
 def _tidy(grid: Grid) -> Grid:
     """Drop rows that hold no data (empty, a comment, a rule, the header again, a total), and even out the rest."""
     width = len(grid.header)
-    if width > MAX_COLUMNS or width * len(grid.rows) > MAX_CELLS:
-        raise DataError(Problem(f"is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.", grid.name))
     rows, numbers, faults = [], [], []
     for row, number in zip(grid.rows, grid.row_numbers, strict=True):
         if not "".join(row).strip(" \t\xa0-=_`") or (row[0] == grid.header[0] and row[:width] == grid.header):
@@ -152,28 +164,31 @@ def _open_workbook(path: Path) -> Any:
         raise DataError(Problem(f"cannot be read as a workbook ({error}).", str(path))) from error
 
 
+def _rows(sheet: Any, count: int | None) -> list[list[str]]:
+    rows = sheet.to_python(skip_empty_area=False, nrows=count)
+    return [[cell_text(cell).strip() for cell in row] if row.count("") < len(row) else row for row in rows]
+
+
 def _read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> Grid:
     from python_calamine import CalamineError
 
     book = _open_workbook(path)
     named = [name for name in book.sheet_names if sheet and fold(name) == fold(sheet)]
+
+    def merit(found: tuple[str, Any]) -> tuple[int, int]:
+        return max((_matches(row, expected) for row in _rows(found[1], _LOOK_AT)), default=0), found[1].height
+
     try:
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in named or book.sheet_names}
-    except CalamineError as error:
-        raise DataError(Problem(f"cannot be read as a workbook ({error}).", str(path))) from error
-
-    def rows_of(name: str, count: int | None) -> list[list[str]]:
-        rows = sheets[name].to_python(skip_empty_area=False, nrows=count)
-        return [[cell_text(cell).strip() for cell in row] for row in rows]
-
-    def merit(name: str) -> tuple[int, int]:
-        return max((_matches(row, expected) for row in rows_of(name, _LOOK_AT)), default=0), sheets[name].height
-
-    best = max(sheets, key=merit)
+        sheets = ((name, book.get_sheet_by_name(name, load_merged_cells=True)) for name in named or book.sheet_names)
+        best, cells = max(sheets, key=merit)
+    except (CalamineError, ValueError) as error:
+        message = _TOO_LARGE if "limit" in str(error) else f"cannot be read as a workbook ({error})."
+        raise DataError(Problem(message, str(path))) from error
     name = f"{path} [{best}]" if len(book.sheet_names) > 1 else str(path)
-    rows = rows_of(best, None)
+    _check_extent(name, cells.total_height, cells.total_width)
+    rows = _rows(cells, None)
     top = _find_header(rows[:_LOOK_AT], expected, name)
-    for (first, column), (last, _) in sheets[best].merged_cell_ranges or ():
+    for (first, column), (last, _) in cells.merged_cell_ranges or ():
         for row in rows[first + 1 : last + 1] if first > top and column < len(rows[top]) else ():
             row[column] = rows[first][column]  # a cell merged downward holds for each of its rows
     return _tidy(Grid(name, rows[top], rows[top + 1 :], list(range(top + 2, len(rows) + 1))))

@@ -1,9 +1,11 @@
 """Writing results as CSV, JSON lines or a workbook, with users' text kept as text."""
 
 import csv
+import io
 import json
 import math
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from pathlib import Path
@@ -87,24 +89,37 @@ def _csv_cell(value: Any) -> Any:
 
 
 def _write_workbook(path: Path, sheets: Mapping[str, pd.DataFrame]) -> None:
-    import xlsxwriter
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     if any(len(table) > _SHEET_ROWS for table in sheets.values()):
         raise BeltguardError(f"A sheet holds at most {_SHEET_ROWS:,} rows. Write .csv or .jsonl instead.")
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True, "remove_timezone": True}) as book:
-        bold = book.add_format({"bold": True})
-        day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
+    # On a full disk XlsxWriter leaves its zip open and its scratch files behind, so it gets neither of ours.
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        book = Workbook(packed, {"constant_memory": True, "remove_timezone": True, "tmpdir": scratch})
         for name, table in sheets.items():
-            sheet = book.add_worksheet(name)
-            sheet.freeze_panes(1, 0)
-            for column, header in enumerate(table.columns):
-                sheet.set_column(column, column, max(12, len(str(header)) + 2))
-                sheet.write_string(0, column, str(header), bold)
-            for row, values in enumerate(table.itertuples(index=False), 1):
-                for column, value in enumerate(map(plain, values)):
-                    if isinstance(value, str):
-                        sheet.write_string(row, column, value)
-                    elif isinstance(value, date):
-                        sheet.write_datetime(row, column, value, moment if isinstance(value, datetime) else day)
-                    elif value is not None:
-                        sheet.write(row, column, value)
+            _write_sheet(book, name, table)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise OSError(str(error)) from None
+    path.write_bytes(packed.getvalue())
+
+
+def _write_sheet(book: Any, name: str, table: pd.DataFrame) -> None:
+    bold = book.add_format({"bold": True})
+    day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
+    sheet = book.add_worksheet(name)
+    sheet.freeze_panes(1, 0)
+    for column, header in enumerate(table.columns):
+        sheet.set_column(column, column, max(12, len(str(header)) + 2))
+        sheet.write_string(0, column, str(header), bold)
+    for row, values in enumerate(table.itertuples(index=False), 1):
+        for column, value in enumerate(map(plain, values)):
+            if isinstance(value, str):
+                sheet.write_string(row, column, value)
+            elif isinstance(value, date):
+                sheet.write_datetime(row, column, value, moment if isinstance(value, datetime) else day)
+            elif value is not None:
+                sheet.write(row, column, value)

@@ -91,7 +91,7 @@ class Table:
         """Refuse a table that lacks one of these columns, or has no rows."""
         if missing := [name for name in names if name not in self]:
             wanted = " or ".join(f"'{self._spellings.get(fold(name), [name])[0]}'" for name in missing)
-            found = ", ".join(self.headers[:30])
+            found = ", ".join(header[:60] for header in self.headers[:30])
             remedy = f"Name yours in data.columns, like `columns: {{{missing[0]}: your name}}`."
             raise DataError(Problem(f"has no column {wanted}; its columns are {found}. {remedy}", self.name))
         if not len(self):

@@ -30,8 +30,10 @@ class Cluster(ParallelBackendBase):
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
             self.client = Client(address, timeout=WAIT_S, set_as_default=False)
-        except ValueError as error:
-            raise UsageError(f"--scheduler '{address}' is not an address like tcp://host:8786 ({error}).") from error
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise UsageError(
+                f"--scheduler '{address}' cannot be used ({error}). Give one like tcp://host:8786."
+            ) from error
         except OSError as error:
             raise BeltguardError(
                 f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or check the address."

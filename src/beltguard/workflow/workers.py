@@ -38,6 +38,8 @@ class Workers:
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         if jobs is not None and not (isinstance(jobs, int) and (jobs >= 1 or jobs == -1)):
             raise UsageError(f"--jobs must be 1 or more, or -1 for one a core; got {jobs!r}.")
+        if scheduler is not None and not scheduler.strip():
+            raise UsageError("--scheduler is empty. Give an address like tcp://host:8786.")
         self._jobs, self._scheduler = jobs, scheduler
         self._cluster: Any = None
 
