@@ -24,22 +24,31 @@ def is_litter(name: str) -> bool:
 
 
 def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """All of `walk_files`."""
+    return list(walk_files(folder, suffixes))
+
+
+def walk_files(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     """Every file under `folder` with one of the lower-case `suffixes`, in natural order (2 before 10)."""
     from natsort import natsorted
 
-    def refuse(error: OSError) -> None:
-        if isinstance(error, PermissionError):  # os.walk would pass over the folder in silence
-            raise DataError(Problem("cannot be opened. Get permission to read it, or move it.", error.filename))
+    visited: set[Path] = set()
 
-    found, visited = [], set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = Path(parent).resolve()
-        # A link to a folder above would otherwise be walked for ever.
-        folders[:] = [] if real in visited else [name for name in folders if not is_litter(name)]
-        if real not in visited:
-            found += [Path(parent, name) for name in names if not is_litter(name)]
+    def walk(parent: Path) -> Iterator[Path]:
+        if (real := parent.resolve()) in visited:  # a link to a folder above would otherwise be walked for ever
+            return
         visited.add(real)
-    return natsorted((path for path in found if path.suffix.lower() in suffixes), key=lambda path: path.parts)
+        try:
+            names = natsorted(name for name in os.listdir(parent) if not is_litter(name))  # noqa: PTH208
+        except PermissionError as error:
+            raise DataError(Problem("cannot be opened. Get permission to read it, or move it.", str(parent))) from error
+        for name in names:
+            if (path := parent / name).is_dir():
+                yield from walk(path)
+            elif path.suffix.lower() in suffixes:
+                yield path
+
+    return walk(folder) if folder.is_dir() else iter(())
 
 
 def by_ending(wanted: Iterable[str | Path], known: Iterable[tuple[str | Path, T]]) -> list[T | None]:
