@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from beltguard.core import registry
 from beltguard.core.config import Config, literal_choices
 from beltguard.core.config_file import schema_fields
+from beltguard.monitor.site import Site, SourceSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "config.md"
 INTRODUCTION = """# Config reference
@@ -22,9 +23,10 @@ Keys marked * can be changed on a trained model with `--set`, as can the `data` 
 """
 
 
-def rows(schema: type[Config]) -> dict[str, str]:
+def rows(schema: type[BaseModel]) -> dict[str, str]:
+    adjustable = getattr(schema, "adjustable", ())
     return {
-        key: f"| `{key}`{' *' if key in schema.adjustable else ''} | {default(field)} | {meaning(field)} |"
+        key: f"| `{key}`{' *' if key in adjustable else ''} | {default(field)} | {meaning(field)} |"
         for key, field in schema_fields(schema)
         if not (isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel))
     }
@@ -67,6 +69,9 @@ def page() -> str:
             lines = [line for key, line in own[name].items() if line not in shared and key != "method.name"]
             heading = f"### Method `{name}`{' (the default)' if name == names[0] else ''}"
             parts.append(table(heading, lines) if lines else f"{heading}\n\nIt has no settings of its own.\n")
+    site = [line for key, line in rows(Site).items() if not key.startswith("sources.")]
+    parts.append(table("## The site file of `watch`\n\nA section's required keys count only if it is given.", site))
+    parts.append(table("### Each source", list(rows(SourceSettings).values())))
     return "\n".join(parts)
 
 

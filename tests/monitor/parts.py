@@ -49,12 +49,12 @@ def told(events, source=None):
 
 
 class Watcher:
-    def __init__(self, folder, site, environment):
+    def __init__(self, folder, site, environment, events=None):
         (folder / "site.yaml").write_text(yaml.safe_dump({"page": False} | site))
         command = [sys.executable, "-m", "beltguard", "watch", str(folder / "site.yaml")]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         self.process = subprocess.Popen(command, env=os.environ | environment, **pipes)
-        self.events, self.messages = [], []
+        self.events, self.messages = [] if events is None else events, []
         self._readers = [
             threading.Thread(target=lambda: self.events.extend(map(json.loads, self.process.stdout))),
             threading.Thread(target=lambda: self.messages.extend(self.process.stderr)),

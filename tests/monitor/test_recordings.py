@@ -106,6 +106,13 @@ def test_a_spoilt_picture_is_a_fault_and_neither_raises_nor_clears_an_alarm(belt
     ]  # fmt: skip
 
 
+def test_a_fault_that_is_how_the_camera_always_looks_can_be_ignored(belt, drift_model):
+    stuck = belt()
+    film([(8, lambda: stuck)])
+    assert told(watch("belt.mp4", drift_model, frozen_s=1)) == ["frozen raised"]
+    assert watch("belt.mp4", drift_model, frozen_s=1, ignore="frozen") == []
+
+
 def test_a_chute_that_piles_up(tmp_path):
     scene, rng = chute.Scene(0), np.random.default_rng(0)
     chute.write_clip(tmp_path / "normal/shift.mp4", scene, [("running", 60)], rng)

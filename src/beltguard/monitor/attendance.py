@@ -31,6 +31,10 @@ class Attendance:
         elif time.monotonic() - self._saved_at > _SAVE_EVERY_S:
             self.save()
 
+    def was_blind(self, seconds: float) -> None:
+        """Count time that has only now turned out to be blind, as before a picture is known to be frozen."""
+        self._blind_s += seconds
+
     def save(self) -> None:
         if self._start is not None and (self._end > self._start or self._frames):
             self._store.add_period(self._source, self._start, self._end, self._blind_s, self._frames, self._dropped)

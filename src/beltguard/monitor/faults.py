@@ -1,7 +1,6 @@
 """When a source that cannot be judged becomes an incident, and when it stops being one."""
 
 import time
-from collections import deque
 
 from beltguard.core.alarms import Persistence
 from beltguard.core.progress import duration
@@ -9,7 +8,7 @@ from beltguard.monitor.journal import FAULTS, Journal
 from beltguard.monitor.sources.base import Tick
 
 _RAISE_S, _CLEAR_S = 5.0, 2.0
-_LEAST_PATIENCE_S = 60.0
+_PATIENCE_S = 60.0, 3600.0
 
 
 class Faults:
@@ -21,12 +20,13 @@ class Faults:
         self._change = Persistence(_RAISE_S)
         self._heard_at: float | None = None
         self._waiting_since = time.monotonic()
-        self._pauses_s: deque[float] = deque(maxlen=50)
+        self._pauses: list[tuple[float, float]] = []
 
     @property
     def patience_s(self) -> float:
-        """How long the source may send nothing."""
-        return self._offline_s or max(_LEAST_PATIENCE_S, 3 * max(self._pauses_s, default=0))
+        """How long the source may send nothing. One long pause is an outage; only a second makes it a habit."""
+        second_longest_s = self._pauses[1][0] if len(self._pauses) > 1 else 0
+        return self._offline_s or min(max(_PATIENCE_S[0], 3 * second_longest_s), _PATIENCE_S[1])
 
     @property
     def standing(self) -> str | None:
@@ -36,8 +36,8 @@ class Faults:
         """Follow whether the source is sending at all."""
         now = time.monotonic()
         if tick.fresh:
-            if self._heard_at is not None and now - self._heard_at > 1:
-                self._pauses_s.append(now - self._heard_at)
+            pauses = [*self._pauses, (0 if self._heard_at is None else now - self._heard_at, now)]
+            self._pauses = sorted((pause for pause in pauses if now - pause[1] < 10 * pause[0]), reverse=True)[:10]
             self._heard_at = self._waiting_since = now
             self._journal.clear("offline", message="online again")
         elif now - self._waiting_since > self.patience_s:

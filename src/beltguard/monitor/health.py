@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections import deque
+from collections.abc import Collection
 from functools import cached_property
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 _SIDE = 320
 _DARK_LEVEL = 24  # of 255, for the brightest hundredth of the picture
 _BLURRED = 1.45  # a sharp edge is 3 to 4 times as steep as its blurred copy, and one that is already blurred is not
-_SHARE_OF_USUAL = 0.45
+_SHARE_OF_USUAL = 0.3
 _LEARNING_S = 600.0
 _REMEMBERED = 600
 
@@ -52,8 +53,8 @@ class Glance:
 class Health:
     """Names what is wrong with each of a camera's frames."""
 
-    def __init__(self, frozen_s: float, optics: bool = True) -> None:
-        self._frozen_s, self._optics = frozen_s, optics
+    def __init__(self, frozen_s: float, ignored: Collection[str]) -> None:
+        self._frozen_s, self._ignored = frozen_s, ignored
         # Compression makes a frozen picture flicker, but through the same few frames again and again.
         self._digests: deque[int] = deque(maxlen=_REMEMBERED)
         self._new_at_s = self._clock_s = math.nan
@@ -65,11 +66,11 @@ class Health:
         if glance.digest not in self._digests:
             self._digests.append(glance.digest)
             self._new_at_s = clock_s
-        if self._optics and glance.dark:
+        if "dark" not in self._ignored and glance.dark:
             return "dark", "the picture is dark: the light is off or the lens is covered"
-        if clock_s - self._new_at_s >= self._frozen_s:
+        if "frozen" not in self._ignored and clock_s - self._new_at_s >= self._frozen_s:
             return "frozen", f"the camera has sent the same picture for {self._frozen_s:g} s or more"
-        if not self._optics:
+        if "blurred" in self._ignored:
             return None
         if glance.sharpness < max(_BLURRED, 1 + _SHARE_OF_USUAL * (self._usual - 1)):
             return "blurred", "the picture is blurred: the lens is dirty, fogged or out of focus"

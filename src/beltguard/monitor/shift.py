@@ -119,6 +119,7 @@ def _with_counts(sources: pd.DataFrame, incidents: pd.DataFrame) -> pd.DataFrame
     alarms = incidents[incidents["is_alarm"] & incidents["is_new"]].groupby("source")["is_false"]
     sources = sources.assign(alarms=alarms.size(), marked_false=alarms.sum())
     sources = sources.fillna(dict.fromkeys(sources.columns.difference(["first", "last"]), 0))
+    sources["blind_s"] = sources["blind_s"].clip(upper=sources["watched_s"])
     seeing_s = (sources["watched_s"] - sources["blind_s"]).where(lambda seconds: seconds > 0)
     return sources.assign(false_a_day=sources["marked_false"] * DAY_S / seeing_s)
 
@@ -143,7 +144,7 @@ def _verdict(sources: pd.DataFrame, incidents: pd.DataFrame, defects: list[dict[
     if unseen_s.max() >= 1:
         worst = shares.idxmax()
         sentences.append(
-            f"The longest blind was {worst}: {duration(unseen_s[worst])}, or {shares[worst]:.1%} of its time."
+            f"{worst} was blind the most: {duration(unseen_s[worst])}, or {shares[worst]:.1%} of its time."
         )
     else:
         sentences.append("No source was blind." if sources["watched_s"].all() else "A source gave nothing to judge.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 import cv2
@@ -33,15 +34,30 @@ def sections(
         _picture(store, one["id"], f"{one['source']}, {_time(one['raised_at'])}: {one['message']}")
         for one in pictured.to_dict("records")
     ]
-    belts = dict.fromkeys(defect["source"] for defect in defects)
-    maps = [_belt_map(name, [defect for defect in defects if defect["source"] == name]) for name in belts]
-    ranking = "As they stand now, ranked by size and growth. Along counts from the splice, if the model finds one."
+    rate = "False alarms a day counts those that were marked false, over the time in which the source could see."
     return [
-        Section("Sources", [_source_table(sources), _timeline(sources, incidents)]),
-        Section("Alarms", [readable(alarms), Gallery([one for one in pictures if one])] if len(alarms) else []),
-        Section("Defects", [ranking, defect_table(defects), *maps] if defects else []),
-        Section("Faults and warnings", [readable(faults)] if len(faults) else []),
+        Section("Sources", [_source_table(sources), rate, _timeline(sources, incidents)]),
+        Section("Alarms", [_brief(alarms), Gallery([one for one in pictures if one])] if len(alarms) else []),
+        *(_belt(name, list(own)) for name, own in groupby(defects, lambda defect: defect["source"])),
+        Section("Faults and warnings", [_brief(faults)] if len(faults) else []),
     ]
+
+
+def _belt(source: str, defects: Sequence[Mapping[str, Any]]) -> Section:
+    ranking = "As they stand now, ranked by size and growth. Along counts from the splice, if the model finds one."
+    table = defect_table(defects).drop(columns="source")
+    for name in ("first_seen", "last_seen"):
+        table[name] = table[name].str[:-3]
+    table = table.assign(**{name: table[name].map("{:.2f}".format) for name in ("along_m", "across_m")})
+    table.columns = [name.replace("_mm_day", ", mm a day").replace("_m", ", m").replace("_", " ") for name in table]
+    return Section(f"Defects of {source}", [ranking, table, _belt_map(source, defects)])
+
+
+def _brief(incidents: pd.DataFrame) -> pd.DataFrame:
+    table = readable(incidents)
+    pairs = zip(table.pop("subject"), table["message"], strict=True)
+    told = [message if subject in message else f"{subject}: {message}" for subject, message in pairs]
+    return table.assign(message=told).rename(columns={"lasted_s": "lasted, s"})
 
 
 def readable(incidents: pd.DataFrame) -> pd.DataFrame:
@@ -49,7 +65,7 @@ def readable(incidents: pd.DataFrame) -> pd.DataFrame:
     return incidents[["source", "kind", "subject", "message"]].assign(
         raised=incidents["raised_at"].map(_time),
         lasted_s=(ended - incidents["raised_at"]).round().astype("Int64"),
-        outcome=np.select([ended.isna(), incidents["cleared"] > 0], ["open", "cleared"], "open when its source ended"),
+        outcome=np.select([ended.isna(), incidents["cleared"] > 0], ["open", "cleared"], "not cleared"),
         answer=np.select([incidents["is_false"], acknowledged.notna()], ["marked false", "acknowledged"], ""),
     )
 

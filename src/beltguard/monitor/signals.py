@@ -31,7 +31,8 @@ def leave() -> None:
 
     Nothing can wake it, and it would abort the interpreter if it returned while that was shutting down.
     """
-    if any(thread.name == READER_NAME for thread in threading.enumerate()):
+    owns_process = sys.stdout is sys.__stdout__  # not so where another program runs the command and collects its output
+    if owns_process and any(thread.name == READER_NAME for thread in threading.enumerate()):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(0)

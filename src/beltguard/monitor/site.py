@@ -18,6 +18,14 @@ MAX_SOURCES = 200
 _MAY_HOLD_SECRETS = {"input", "url", "token", "mqtt", "webhook", "page"}
 
 
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+def _url_alone(given: Any) -> Any:
+    return {"url": given} if isinstance(given, str) else given
+
+
 class BeltSettings(Settings):
     """The belt under a tear camera. With it, sightings merge into a register of defects."""
 
@@ -53,20 +61,25 @@ class SourceSettings(Settings):
     start: datetime | None = None
     """When a recorded video began. Default: the file's time of last change, less its length."""
     real_time: bool = False
-    """Play a recording at the speed at which it was made."""
+    """Play a recording at the speed at which it was made, as if it were happening now."""
     persistence_s: float | None = Field(None, ge=0, le=86_400)
     """How long a chute, roller, drift or crack must stay flagged. Default: 5, or a blockage model's own setting."""
     clear_s: float = Field(5, ge=0, le=86_400)
     """How long all must look normal before an alarm clears."""
-    alarm_on: Annotated[list[str] | None, BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = None
+    alarm_on: Annotated[list[str] | None, BeforeValidator(_listed)] = None
     """The classes that raise an alarm. Default: all but the healthy or clean class, and splices."""
     sure_score: float | None = Field(None, gt=0, le=1)
     """The tear score at which one frame raises the alarm. Default: from the model's thresholds."""
     belt: BeltSettings | None = None
+    """The belt under a tear camera, for the register of defects."""
     offline_s: float | None = Field(None, ge=0.5, le=604_800)
-    """How long a source may send nothing. Default: 10 for a camera; otherwise 60, or three times its longest pause."""
+    """How long a source may send nothing. Default: 10 for a camera; otherwise 60, or three of its usual pauses."""
     frozen_s: float = Field(20, gt=0)
     """How long a camera may send no new picture."""
+    ignore: Annotated[list[Literal["dark", "frozen", "blurred"]], BeforeValidator(_listed)] = Field(
+        default_factory=list
+    )
+    """Faults not to look for, where a camera's normal pictures would pass for them."""
     pass_s: float = Field(5, gt=0, le=3600)
     """For an rfid model trained on whole files: the longest run of reads that is judged as one."""
     ca_file: ConfigPath | None = None
@@ -114,19 +127,15 @@ class PageSettings(Settings):
     """`$NAME` of the page's password, of 12 characters or more."""
 
 
-def _url_alone(given: Any) -> Any:
-    return {"url": given} if isinstance(given, str) else given
-
-
 class Site(Settings):
     """A whole site."""
 
     sources: dict[str, SourceSettings] = Field(min_length=1, max_length=MAX_SOURCES)
     """Each source under a name of your choice."""
     database: ConfigPath = Field(Path("events.db"), validate_default=True)
-    """Where events, snapshots and defects are kept. Default: `events.db` beside the site file."""
+    """Where events, snapshots and defects are kept. It counts from the site file."""
     snapshots_mb: float = Field(500, ge=0)
-    """The cap on stored snapshots. The oldest go first, and those marked false last."""
+    """The cap on stored snapshots, in MB. The oldest go first, and those marked false last."""
     mqtt: Annotated[BrokerSettings | None, BeforeValidator(_url_alone)] = None
     webhook: Annotated[WebhookSettings | None, BeforeValidator(_url_alone)] = None
     page: Annotated[

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from threading import Event
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from beltguard.core.contract import Row
 from beltguard.core.errors import BeltguardError, UsageError
+from beltguard.core.progress import say
 from beltguard.monitor.attendance import Attendance
 from beltguard.monitor.faults import Faults
 from beltguard.monitor.health import Glance, Health
@@ -54,7 +56,7 @@ class Station:
         except UsageError as error:
             raise UsageError(f"sources.{name}: {error}") from error
         self._faults = Faults(self.journal, settings.offline_s or self.source.offline_s)
-        self._health = Health(settings.frozen_s, self.rule.optics)
+        self._health = Health(settings.frozen_s, {*settings.ignore, *self.rule.no_fault})
         self._attendance = Attendance(store, name)
         self._stream = self.rule.stream()
         self._latest: tuple[Frame, Sequence[Row]] | None = None
@@ -93,12 +95,13 @@ class Station:
         return time.time() if self.source.live or not self.frames else 0
 
     def _follow(self, stop: Event) -> None:
-        tick, zero_s = None, None
+        tick, zero = None, None
         with closing(self.source.ticks(stop)) as ticks:  # type: ignore[type-var]
             for tick in ticks:
                 if self._settings.real_time and not self.source.live:
-                    zero_s = time.monotonic() - tick.clock_s if zero_s is None else zero_s
-                    stop.wait(zero_s + tick.clock_s - time.monotonic())
+                    zero = time.time() - tick.clock_s if zero is None else zero
+                    tick = replace(tick, time=zero + tick.clock_s)
+                    stop.wait(tick.time - time.time())
                 self._take(tick)
         if tick and not self.source.live and (rows := self._stream.close()):
             self.rule.judge(tick, rows, None)
@@ -123,6 +126,11 @@ class Station:
                 self._faults.update(tick.clock_s, ("error", self._doubt))
         self._ticked_at = time.monotonic()
         self.age_s = time.time() - tick.time if tick.fresh else self.age_s
+        if not was_blind and self._faults.standing in ("frozen", "offline"):
+            frozen = self._faults.standing == "frozen"
+            self._attendance.was_blind(
+                self._settings.frozen_s if frozen else self._faults.patience_s * bool(self.frames)
+            )
         blind = bool(was_blind or self._blindness())
         self._attendance.add(tick.time, blind, tick.fresh, self.source.dropped, self._faults.patience_s + _STUCK_S)
 
@@ -130,6 +138,8 @@ class Station:
         item, rule = tick.item, self.rule
         fault, glance, rows = ("blind", item.problem) if item.problem else None, None, []
         is_picture = isinstance(item, Frame) and not item.problem
+        if isinstance(item, Frame) and item.problem:
+            say(f"{item.source}: {item.problem}")
         if is_picture:
             glance = Glance(item.rgb)
             fault = self._health.fault(glance, tick.clock_s)

@@ -23,8 +23,8 @@ class Rule(ABC):
     only_for: ClassVar[frozenset[str]] = frozenset()
     """Which of the settings that suit only some jobs this one takes."""
     live_fps: float | None = 5.0
-    optics = True
-    """Whether dark and blurred pictures are faults. They are how a laser line always looks."""
+    no_fault: tuple[str, ...] = ()
+    """Faults of a picture that are how this model's pictures always look."""
     sees_through_blur = False
 
     def __init__(self, model: Model, settings: SourceSettings, journal: Journal) -> None:

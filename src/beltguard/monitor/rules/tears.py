@@ -31,20 +31,21 @@ class Tears(Rule):
     sees_through_blur = True
 
     def __init__(self, model: Model, settings: SourceSettings, journal: Journal) -> None:
-        self.optics = model.config.method.name != "laser"
+        self._laser = model.config.method.name == "laser"
+        self.no_fault = ("dark", "blurred") if self._laser else ()
         super().__init__(model, settings, journal)
         self._alarming = self.alarming(self._sure, lambda label: not is_splice(label))
         self._last_seen_s: dict[str, float] = {}
         self._blind_since = False
         self._register: Register | None = None
         if belt := settings.belt:
-            self._odometer, self._passes = Odometer(belt, line_scan=not self.optics), Passes(belt)
+            self._odometer, self._passes = Odometer(belt, line_scan=self._laser), Passes(belt)
             self._register = Register(belt, self._odometer, journal, self._alarming)
 
     def prepare(self, model: Model) -> Predictor:
         fitted, given = model.stored.fitted, self.settings.settings
         config: Any = model.configured(given)
-        if self.optics:
+        if not self._laser:
             classes, usual = fitted.facts["classes"], thresholds.in_force(fitted, config)
             # A budget of 1% of frames would be an alarm every few seconds. Healthy footage cannot measure one a day,
             # and an extrapolation must not switch the alarm off, so it goes at most halfway to certainty.
@@ -83,7 +84,7 @@ class Tears(Rule):
         assert belt
         register.picture_m = belt.view_m * (size[0] / size[1]) ** (1 if belt.direction in ("down", "up") else -1)
         register.advance(odometer.advance(tick.clock_s, glance.grey, self._blind_since))
-        self._blind_since, line_m = False, None if self.optics else odometer.step_m
+        self._blind_since, line_m = False, odometer.step_m if self._laser else None
         for row in found:
             sure = row["score"] >= self._sure[row["label"]]
             place = on_belt(row, size, belt, odometer.metres, line_m)
