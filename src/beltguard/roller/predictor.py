@@ -14,7 +14,7 @@ from beltguard.roller.data import least_side
 from beltguard.roller.severity import severities
 from beltguard.vision import drawing
 from beltguard.vision.classifier.run import UNFAMILIAR, Classifier, Reading
-from beltguard.vision.frames import Frame, media_files
+from beltguard.vision.frames import Frame, each_media_file
 from beltguard.vision.predictor import FramePredictor
 from beltguard.vision.regions import WHOLE_FRAME
 from beltguard.vision.video import is_video
@@ -39,7 +39,7 @@ class RollerPredictor(FramePredictor):
     def rank_by(self, inputs: Sequence[Any]) -> str | None:
         """A folder of photos is an inspection round, and gives a cleaning list. Anything else keeps its order."""
         folders = [one for one in inputs if isinstance(one, Path) and one.is_dir()]
-        return "dirt" if any(not is_video(file) for folder in folders for file in media_files(folder)) else None
+        return "dirt" if any(not is_video(file) for folder in folders for file in each_media_file(folder)) else None
 
     def predict(self, items: Sequence[Frame]) -> list[Row]:
         crops = [region.crop(frame.rgb) for frame in items for region in self.regions.values()]

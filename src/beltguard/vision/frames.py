@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, groupby
+from itertools import chain, count, groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from beltguard.core.contract import Item
 from beltguard.core.errors import DataError, Problem
-from beltguard.core.files import list_files
+from beltguard.core.files import walk_files
 from beltguard.core.runtime import map_ahead, read_ahead
 from beltguard.vision.images import IMAGE_SUFFIXES, Levels, decode, to_rgb8
 from beltguard.vision.video import VIDEO_SUFFIXES, is_video, probe, read_video
@@ -35,17 +35,21 @@ class Frame(Item):
 
 def media_files(path: Path) -> list[Path]:
     """The pictures and videos in a folder, or the one file."""
-    files = list_files(path, MEDIA_SUFFIXES) if path.is_dir() else [path]
-    if not files:
+    return list(each_media_file(path))
+
+
+def each_media_file(path: Path) -> Iterator[Path]:
+    files = walk_files(path, MEDIA_SUFFIXES) if path.is_dir() else iter([path])
+    if (first := next(files, None)) is None:
         raise DataError(Problem("holds no pictures or video.", str(path)))
-    return files
+    return chain([first], files)
 
 
 def expand(inputs: Sequence[Any]) -> Iterator[Path | np.ndarray]:
     """Files and single pictures, from paths, pictures and stacks of pictures."""
     for given in inputs:
         if isinstance(given, Path):
-            yield from media_files(given)
+            yield from each_media_file(given)
         elif isinstance(given, np.ndarray):
             yield from given if given.ndim == 4 else [given]
         else:

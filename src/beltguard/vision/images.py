@@ -63,7 +63,7 @@ def decode(path: Path, min_side: int | None = None) -> Decoded:
         raise too_large from None
     except UnidentifiedImageError:
         raise DataError(Problem("is not a picture, or is damaged.", str(path))) from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:  # the last three from HEIC
         raise DataError(Problem(f"cannot be read ({error}).", str(path))) from error
     # imdecode, unlike imread, refuses a truncated JPEG. It turns the picture upright by its EXIF.
     pixels = cv2.imdecode(
