@@ -5,11 +5,13 @@
 
 import io
 import json
+import pickle
 import shutil
 import subprocess
 import sys
 from importlib import import_module
 from types import SimpleNamespace
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -17,7 +19,9 @@ import yaml
 
 import beltguard
 from beltguard.core import registry
+from beltguard.workflow import train
 from beltguard.workflow.demo import write_sample
+from beltguard.workflow.fingerprint import fingerprint
 from beltguard.workflow.run import FILES
 
 LEADING = {
@@ -37,22 +41,18 @@ sys.exit(f"predict imported {heavy}" if heavy else 0)
 """
 
 
-def all_methods():
-    for job in registry.JOBS:
-        try:
-            yield from ((job, method) for method in registry.method_names(job))
-        except ModuleNotFoundError:
-            continue
+METHODS = [(job, method) for job in registry.JOBS for method in registry.method_names(job)]
 
 
-@pytest.fixture(scope="module", params=list(all_methods()), ids="-".join)
+@pytest.fixture(scope="module", params=METHODS, ids="-".join)
 def case(request, tmp_path_factory):
     job, method = request.param
     folder = tmp_path_factory.mktemp(f"{job}-{method}")
     settings = import_module(f"tests.{job}.quick").settings(method, folder)
     config, sample = write_sample(registry.method(job, method).job, folder / "data", tiny=True)
-    run = beltguard.train(config, folder / "run", {"method": {"name": method}} | settings)
-    return SimpleNamespace(job=job, method=method, run=run, fresh=sample.fresh)
+    with mock.patch.object(train, "run_training", wraps=train.run_training) as spy:
+        run = beltguard.train(config, folder / "run", {"method": {"name": method}} | settings)
+    return SimpleNamespace(job=job, method=method, run=run, fresh=sample.fresh, experiment=spy.call_args.args[0])
 
 
 def test_train_writes_a_scored_run(case):
@@ -81,6 +81,12 @@ def test_the_file_alone_predicts_the_same_without_training_libraries(case, tmp_p
     assert list(printed.columns) == list(expected.columns)
     numbers = expected.select_dtypes("float").columns
     pd.testing.assert_frame_equal(printed[numbers], expected[numbers], check_dtype=False, rtol=1e-4, atol=1e-3)
+
+
+def test_the_work_can_be_shared_among_workers(case):
+    config, plan = pickle.loads(pickle.dumps((case.experiment.config, case.experiment.plan)))
+    assert fingerprint(config, plan) == case.experiment.name
+    pd.testing.assert_frame_equal(case.run.model.predict(case.fresh, jobs=1), case.run.model.predict(case.fresh))
 
 
 def test_evaluate_scores_fresh_data(case, tmp_path):

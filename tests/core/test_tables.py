@@ -169,6 +169,14 @@ def test_a_dataframe_reads_like_a_file():
 def test_tables_past_the_limits_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(DataError, match="limit"):
         read(",".join(f"c{n}" for n in range(6000)) + "\n" + "1," * 5999 + "1\n")
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "stray.xlsx")
+    with pytest.raises(DataError, match="stray cell"):
+        read_table(tmp_path / "stray.xlsx")
+    monkeypatch.setattr(grids, "MAX_ROWS", 1000)
+    with pytest.raises(DataError, match="limit"):
+        read(CLEAN + "\n" * 1000)
     monkeypatch.setattr(grids, "MAX_MB", 1)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sheet.xml", bytes(3 * 2**20))
