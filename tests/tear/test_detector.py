@@ -1,5 +1,6 @@
 """What all detectors share, tested with one that boxes the bright part of a picture and scores its brightness."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -74,6 +75,12 @@ def test_rows_have_pixels_and_millimetres_and_every_frame_has_one(case):
     assert next(iter(Prediction(fitted(case, min_score=0.01), pictures[1])))["label"] == "tear"
 
 
+def test_a_small_tear_on_a_plain_belt_is_a_finding_but_a_glaring_lens_is_not(case):
+    plain, glare = np.full((200, 200, 3), 40, np.uint8), np.full((200, 200, 3), 250, np.uint8)
+    plain[50:54, 60:100] = 220
+    assert [row["label"] for row in Prediction(fitted(case), [plain, glare])] == ["tear", "unknown"]
+
+
 def test_findings_are_drawn(case, tmp_path):
     write_image(tmp_path / "in" / "a.png", shot(np.random.default_rng(1), 220, (8, 30))[0])
     list(Prediction(fitted(case), tmp_path / "in", tmp_path / "out"))
@@ -93,6 +100,21 @@ def test_healthy_footage_holds_false_alarms_to_the_budget(case, tmp_path):
     assert flagged(fitted(case)) > 0.3 and flagged(detector) == pytest.approx(0.1, abs=0.05)
     strict = Bright(detector.fitted, changed(detector.config, {"false_alarm_rate": 0.001}))
     assert "uncalibrated" in " ".join(scoring.score(scoring.judge(strict, case.test), case.test, strict).remarks)
+
+
+def test_blank_frames_do_not_count_as_healthy(case, tmp_path):
+    for at in range(5):
+        write_image(tmp_path / f"night{at}.png", np.full((60, 80, 3), at, np.uint8))
+    with pytest.raises(DataError, match="only blank frames"):
+        fitted(case, **{"data.healthy": str(tmp_path)})
+    write_image(tmp_path / "day.png", shot(np.random.default_rng(0), 100)[0])
+    assert len(fitted(case, **{"data.healthy": str(tmp_path)}).fitted.arrays["healthy_excess"]) == 1
+
+
+def test_the_baseline_matches_classes_by_name(case):
+    plain = fitted(case)
+    shouting = Bright(replace(plain.fitted, facts=plain.fitted.facts | {"classes": ["TEAR"]}), plain.config)
+    assert len(scoring.judge(shouting, case.test)["_naive"][0]) == 5
 
 
 def test_a_perfect_detector_scores_one_and_beats_the_baseline(case):

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import beltguard
+from beltguard.core.config_file import load_config
 from beltguard.core.errors import DataError
+from beltguard.tear.laser.data import load
 from beltguard.tear.laser.line import Camera, trace
 from beltguard.tear.laser.sample import Event, Rig
 from beltguard.vision.frames import Frame
@@ -165,6 +167,23 @@ def test_a_video_with_known_defects_is_scored_mapped_and_drawn(tmp_path, cli):
     assert "row 4: names no frame" in run.metrics["problems"][0] and "Height map" in run.report.read_text("utf-8")
     assert cli("predict", run.model.path, tmp_path / "belt.mp4", "--draw", tmp_path / "drawn").exit_code == 0
     assert (tmp_path / "drawn" / "belt.mp4").stat().st_size > 0
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_one_videos_defects_are_not_taken_for_its_neighbours(tmp_path, named):
+    for name in ("monday", "tonight"):
+        write_video(tmp_path / f"{name}.mp4", recording(6), 50, RIG.size)
+    rows = "first_frame,last_frame,start,end" + ",recording" * named, "1,2,100,125" + ",monday.mp4" * named
+    (tmp_path / "defects.csv").write_text("\n".join(rows))
+    monday, tonight = (load(load_config(config(tmp_path / f"{name}.mp4"))) for name in ("monday", "tonight"))
+    assert tonight.samples["defects"].isna().all() and "is not used" in str(tonight.problems[0])
+    assert monday.samples["defects"].notna().all() == named
+
+
+def test_damage_in_the_healthy_footage_is_pointed_out(tmp_path):
+    healthy = save(tmp_path / "healthy", recording(30, Event("break", 3, 25, 100, 130), seed=2))
+    model = trained(tmp_path, recording(12), **{"data.healthy": str(healthy)})
+    assert "Check data.healthy for damage" in model.stored.fitted.facts["threshold_note"]
 
 
 def test_healthy_footage_raises_the_threshold(tmp_path):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import beltguard
-from beltguard.core.config_file import load_config
+from beltguard.core.config_file import changed, load_config
 from beltguard.core.contract import Training
 from beltguard.core.errors import UsageError
 from beltguard.nets.backend import ops
@@ -14,7 +14,7 @@ from beltguard.nets.export import stored_weights
 from beltguard.tear.boxes import Boxes
 from beltguard.tear.data import load
 from beltguard.tear.job import JOB
-from beltguard.tear.native import album, network, presets
+from beltguard.tear.native import album, network, presets, sparing, training
 from beltguard.tear.native.layout import Layout
 from beltguard.tear.native.teaching import taught
 from beltguard.vision.frames import read_still
@@ -38,6 +38,20 @@ def test_extent_gives_the_box_of_the_cells_that_belong_together():
     cues[0, 2:6, 1:19, 0] = 10
     extent = np.array(network.Extent()(cues)[0]).reshape(10, 20, 4)
     assert extent[2, 1] == pytest.approx([0.5, 0.4, 0.9, 0.4], abs=0.01)
+
+
+def test_spread_gives_the_same_box_and_the_sparing_loss_is_that_of_the_saved_network():
+    layout = Layout(20, 10, 14)
+    cues = np.zeros((10, 20, network.EMBEDDING + 3), np.float32)
+    cues[..., -2:], cues[2:6, 1:19, 0] = -20, 10
+    cues = cues.reshape(1, 1, 200, -1)
+    large = np.array(sparing.Spread(20, 10)(cues))
+    assert large[0, 0, 41] == pytest.approx([0.05, 0.2, 0.95, 0.6], abs=0.01)
+
+    targets = layout.targets(Boxes.of([0.1, 0.1, 0.9, 0.7], [0]))[None], np.ones((1, 1), "f4")
+    logits, small = np.zeros((1, 1, 1000, 1), "f4"), np.zeros((1, 1, 800, 4), "f4")
+    whole = network.loss(targets, [ops.array(logits), ops.concatenate([large, small], 2)], sparing._BOX_WEIGHT)
+    assert float(sparing.loss(20, 10, targets, list(map(ops.array, (logits, cues, small))))) == pytest.approx(whole)
 
 
 def test_the_loss_of_a_head_ignores_views_that_it_may_not_learn_from():
@@ -87,6 +101,15 @@ def test_large_pictures_of_specks_are_trained_on_in_tiles():
         assert (album.choose_scale(samples, 336, config).zoom > 1) == tiled
 
 
+@pytest.mark.parametrize(("size", "frames"), [((640, 480), 600), ((1920, 1080), 99)])
+def test_healthy_footage_is_thinned_by_its_tiles_but_still_supports_the_budget(case, size, frames):
+    config = load_config(case.config)
+    healthy = pd.DataFrame([size] * 2000, columns=["width", "height"])
+    facts = {"tile": (416, 416), "trained_on_tiles": False}
+    _, kept, windows = training._to_check(load(config).take(np.arange(0)), healthy, facts, config)
+    assert len(kept) == frames and kept.index[-1] > 1950 and windows >= 600
+
+
 def test_a_resumed_run_caches_as_many_views_whatever_the_clock(tmp_path):
     (tmp_path / "views.txt").write_text("77")
     config = load_config({"job": "tear", "data": "x"})
@@ -119,3 +142,6 @@ def test_a_teacher_that_knows_the_scored_pictures_is_refused(case):
     data = load(config)
     with pytest.raises(UsageError, match="flatter"):
         taught(data.take(np.arange(5)), config)
+    apart = changed(config, {"data.path": str(case.fresh), "data.test": str(case.config.parent / "train")})
+    with pytest.raises(UsageError, match="flatter"):
+        taught(load(changed(apart, {"data.groups": None})), apart)

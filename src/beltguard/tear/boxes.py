@@ -62,8 +62,19 @@ def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union of each of `a` with each of `b`."""
-    shared = intersection(a, b)
-    return shared / np.maximum(area(a)[:, None] + area(b) - shared, 1e-12)
+    both = intersection(a, b)
+    return both / np.maximum(area(a)[:, None] + area(b) - both, 1e-12)
+
+
+def paired_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union of each of `a` with the box at its place in `b`."""
+    both = area(shared(a, b))
+    return both / np.maximum(area(a) + area(b) - both, 1e-12)
+
+
+def shared(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The corners of what each of `a` shares with the box at its place in `b`."""
+    return np.concatenate([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], axis=-1)
 
 
 def nms(boxes: Boxes, overlap: float = 0.5, limit: int = 100, candidates: int = 1000) -> Boxes:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from beltguard.core.contract import Fitted, Row
 from beltguard.core.runtime import batched
-from beltguard.tear import thresholds
+from beltguard.tear import thresholds, tiles
 from beltguard.tear.boxes import Boxes
 from beltguard.tear.config import TearConfig
 from beltguard.vision import drawing
+from beltguard.vision.blank import BLANK, is_blank
 from beltguard.vision.enhance import Steps, enhance
 from beltguard.vision.frames import Frame
 from beltguard.vision.images import resize
@@ -20,7 +21,7 @@ from beltguard.vision.predictor import FramePredictor
 MAX_FINDINGS = 100
 CORNERS = ("x1", "y1", "x2", "y2")
 
-_BLANK_RANGE = 6  # grey levels from the darkest to the brightest part of a picture that shows nothing
+_SURROUNDINGS = 0.02 * np.array([-1, -1, 1, 1])
 
 
 class Detector(FramePredictor):
@@ -41,6 +42,10 @@ class Detector(FramePredictor):
         """`detect`, for a method that needs the sizes of the originals, which may have been read smaller."""
         return self.detect(pictures, floor)
 
+    def windows(self, size: Sequence[int]) -> np.ndarray:
+        """The parts of a frame of this size that the method looks at, one after another."""
+        return tiles.WHOLE
+
     def find(self, frames: Sequence[Frame], floor: float = thresholds.FLOOR) -> list[Boxes]:
         """Each frame's best boxes that score at least `floor`, best first."""
         pictures = [prepared(frame.rgb, self.config.enhance, self.min_side) for frame in frames]
@@ -60,10 +65,13 @@ class Detector(FramePredictor):
     def predict(self, items: Sequence[Frame]) -> list[Row]:
         rows: list[Row] = []
         for frame, found in zip(items, self.find(items, float(self.thresholds.min())), strict=True):
-            if reason := _blindness(frame.rgb):
-                rows.append(self.unknown(frame, reason))
-                continue
             boxes, start = self.reported(found), {"source": frame.source, "frame": frame.index}
+            if is_blank(frame.rgb):  # a small tear on a plain belt leaves it so, but then the box is not blank
+                around = (boxes.xyxy + _SURROUNDINGS).clip(0, 1)
+                boxes = boxes.take(np.array([not is_blank(tiles.cut(frame.rgb, one)) for one in around], bool))
+                if not len(boxes):
+                    rows.append(self.unknown(frame, BLANK))
+                    continue
             corners = boxes.pixels(frame.size).round(1).tolist()
             findings = zip(boxes.labels.tolist(), boxes.scores.tolist(), corners, strict=True)
             rows += [start | self._finding(*finding) for finding in findings] or [start]
@@ -91,10 +99,3 @@ def prepared(rgb: np.ndarray, steps: Steps, min_side: int | None) -> np.ndarray:
     if steps and min_side and (scale := min_side / min(rgb.shape[:2])) < 1:
         rgb = resize(rgb, round(rgb.shape[1] * scale), round(rgb.shape[0] * scale))
     return enhance(rgb, steps)
-
-
-def _blindness(rgb: np.ndarray) -> str:
-    step = max(1, min(rgb.shape[:2]) // 64)
-    sample = rgb[::step, ::step]
-    blank = all(np.ptp(sample[..., channel]) <= _BLANK_RANGE for channel in (1, 0, 2))
-    return "the picture is blank: no light, or a covered lens" if blank else ""

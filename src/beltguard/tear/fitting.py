@@ -1,6 +1,7 @@
 """What all box detectors share when they are fitted: held-back scenes, thresholds and the naive baseline."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,17 @@ from beltguard.tear.boxes import Boxes, iou
 from beltguard.tear.config import TearConfig
 from beltguard.tear.data import TearData
 from beltguard.tear.detector import Detector
+from beltguard.vision.blank import is_blank
 from beltguard.vision.catalogue import catalogue
-from beltguard.vision.frames import media_files
+from beltguard.vision.frames import media_files, read_samples
 
 MAX_HELD_BACK = 300
 MAX_HEALTHY = 2000
 _USUAL_BOXES = 5
+_GLANCE_SIDE = 128
+
+Windows = Callable[[Sequence[int]], np.ndarray]
+"""`Detector.windows`."""
 
 
 def fit_detector(
@@ -64,14 +70,38 @@ def healthy_frames(config: TearConfig) -> pd.DataFrame | None:
 
 
 def footage(path: Path, config: TearConfig, limit: int) -> pd.DataFrame:
-    """The catalogue of unlabelled pictures or video, thinned evenly to `limit` frames."""
+    """The catalogue of unlabelled pictures or video, thinned evenly to `limit` frames, less the blank ones.
+
+    Blank frames are never judged, so counting them as free of findings would loosen a false-alarm budget.
+    """
     if not path.exists():
         raise DataError(Problem("no such file or folder.", str(path)))
     settings = config.data.model_copy(update={"path": path, "groups": None})
     found = catalogue(pd.DataFrame({"path": _thinned(media_files(path), limit)}), settings, frames_a_second=5)
     if found.problems:
         say(summarise(found.problems))
-    return found.samples.iloc[_thinned(list(range(len(found.samples))), limit)]
+    frames = found.samples.iloc[_thinned(list(range(len(found.samples))), limit)]
+    read = track(read_samples(frames, config.data.levels, _GLANCE_SIDE), "Reading footage", len(frames))
+    shown = np.array([not is_blank(frame.rgb) for frame in read])
+    if not shown.any():
+        raise DataError(Problem("has only blank frames. Record the belt with its light on.", str(path)))
+    if not shown.all():
+        say(f"{path}: {(~shown).sum():,} blank frames are left out.")
+    return frames[shown]
+
+
+def window_count(frames: pd.DataFrame, windows: Windows) -> int:
+    """How many windows a detector looks at in a catalogue's frames, which is what its time depends on."""
+    return sum(
+        count * len(windows(size))
+        for size, count in Counter(zip(frames["width"], frames["height"], strict=True)).items()
+    )
+
+
+def affordable(frames: pd.DataFrame, windows: Windows, most_windows: int, least_frames: int) -> list[int]:
+    """The positions of as many frames, evenly spread, as have `most_windows` between them."""
+    fitting = len(frames) * most_windows // max(window_count(frames, windows), 1)
+    return _thinned(list(range(len(frames))), max(fitting, least_frames))
 
 
 def calibrated(

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from beltguard.core import metrics
+from beltguard.core.names import fold
 from beltguard.core.progress import track
 from beltguard.core.results import Score, Scorecard, Section
 from beltguard.report import figures
@@ -31,8 +32,9 @@ def judge(detector: Detector, data: TearData) -> pd.DataFrame:
     found = list(track(detector.find_samples(data.samples), "Scoring", len(data)))
     seconds = (time.perf_counter() - started) / len(data)
     truths, names = data.boxes_as(detector.classes)
-    usual = [box for box in detector.fitted.facts["usual_boxes"] if box[0] in names]
-    naive = Boxes.of([box[2:] for box in usual], [names.index(box[0]) for box in usual], [box[1] for box in usual])
+    labels = {fold(name): at for at, name in enumerate(names)}
+    usual = [box for box in detector.fitted.facts["usual_boxes"] if fold(box[0]) in labels]
+    naive = Boxes.of([box[2:] for box in usual], [labels[fold(box[0])] for box in usual], [box[1] for box in usual])
     rows = []
     for sample, boxes, truth in zip(data.samples.itertuples(), found, truths, strict=True):
         reported = detector.reported(boxes)

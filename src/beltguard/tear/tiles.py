@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beltguard.tear.boxes import Boxes, area
+from beltguard.tear.boxes import Boxes, paired_iou, shared
 
 MAX_TILES = 48
 OVERLAP = 0.2
@@ -41,10 +41,9 @@ def join(found: Sequence[Boxes], places: np.ndarray) -> Boxes:
     order = np.argsort(-every.scores, kind="stable")[:_CANDIDATES]
     xyxy, seen, at_edge, every = xyxy[order], seen[order], at_edge[order], every.take(order)
 
-    common = _shared(seen[:, None], seen)
-    mine, theirs = _shared(xyxy[:, None], common), _shared(xyxy, common)
-    both = area(_shared(mine, theirs))
-    same = (both > 0.4 * (area(mine) + area(theirs) - both)) & (every.labels[:, None] == every.labels)
+    common = shared(seen[:, None], seen)
+    same = paired_iou(shared(xyxy[:, None], common), shared(xyxy, common)) > 0.4
+    same &= every.labels[:, None] == every.labels
     same &= (seen[:, None] != seen).any(axis=2)
 
     free, kept = np.ones(len(every), bool), []
@@ -61,7 +60,3 @@ def join(found: Sequence[Boxes], places: np.ndarray) -> Boxes:
                     pieces.append(int(other))
         kept.append(best)
     return Boxes(xyxy, every.labels, every.scores).take(kept)
-
-
-def _shared(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], axis=-1)

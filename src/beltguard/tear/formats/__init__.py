@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from beltguard.core.errors import Problem
-from beltguard.core.names import fold
 
 MAX_LABEL_MB = 10
-_TEST_PARTS = {"val", "valid", "validation", "test", "eval"}
 
 
 @dataclass(frozen=True)
@@ -36,15 +34,6 @@ class Labels:
     """What was worked around."""
     faults: list[Problem] = field(default_factory=list)
     """What the user must correct."""
-
-
-def in_test_part(path: Path, root: Path) -> bool:
-    """Whether a folder between `root` and this file is called val, test or the like."""
-    return path.is_relative_to(root) and any(is_test_name(part) for part in path.relative_to(root).parts[:-1])
-
-
-def is_test_name(name: str) -> bool:
-    return fold(name).rstrip("0123456789") in _TEST_PARTS
 
 
 def closest(candidates: Sequence[Path], wanted: Path) -> Path | None:

@@ -10,7 +10,8 @@ from typing import Any
 
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.files import list_files, read_text
-from beltguard.tear.formats import Labelled, Labels, closest, in_test_part, is_test_name
+from beltguard.core.parts import in_test_part, is_test_name
+from beltguard.tear.formats import Labelled, Labels, closest
 from beltguard.vision.images import IMAGE_SUFFIXES
 
 MAX_MB = 500

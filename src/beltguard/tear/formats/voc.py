@@ -10,7 +10,8 @@ from defusedxml import ElementTree
 
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.files import check_size, list_files, read_text
-from beltguard.tear.formats import MAX_LABEL_MB, Labelled, Labels, closest, in_test_part
+from beltguard.core.parts import in_test_part
+from beltguard.tear.formats import MAX_LABEL_MB, Labelled, Labels, closest
 from beltguard.vision.images import IMAGE_SUFFIXES
 
 

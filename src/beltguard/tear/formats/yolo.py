@@ -7,8 +7,9 @@ from typing import Any
 
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.files import list_files, read_text
+from beltguard.core.parts import in_test_part
 from beltguard.core.yaml_file import read_yaml
-from beltguard.tear.formats import MAX_LABEL_MB, Labelled, Labels, in_test_part
+from beltguard.tear.formats import MAX_LABEL_MB, Labelled, Labels
 from beltguard.vision.images import IMAGE_SUFFIXES
 
 MAX_CLASSES = 1000

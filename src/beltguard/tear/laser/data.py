@@ -15,6 +15,7 @@ from beltguard.tear.laser.config import LaserConfig
 from beltguard.vision import drawing
 from beltguard.vision.catalogue import catalogue
 from beltguard.vision.frames import media_files, read_samples
+from beltguard.vision.video import is_video
 
 TABLE = "defects.csv"
 _COLUMNS = {"first_frame": (), "last_frame": (), "start": ("x1",), "end": ("x2",), "recording": ("file", "source")}
@@ -47,8 +48,12 @@ def load(config: LaserConfig) -> Dataset:
     return Dataset(**fields)
 
 
-def _known_defects(samples: pd.DataFrame, path: Path, config: LaserConfig, problems: list[Problem]) -> pd.Series:
+def _known_defects(samples: pd.DataFrame, path: Path, config: LaserConfig, problems: list[Problem]) -> pd.Series | None:
     table = read_table(path, config.data, _COLUMNS)
+    if "recording" not in table and _has_neighbours(config):
+        doubt = "lies beside several videos, so it is not used. Name each defect's video in a column `recording`."
+        problems.append(Problem(doubt, str(path)))
+        return None
     known: list[list[tuple[int, float, float]]] = [[] for _ in range(len(samples))]
     if len(table):  # a header alone says that there is no damage
         recordings = list(dict.fromkeys(samples["recording"]))
@@ -59,6 +64,9 @@ def _known_defects(samples: pd.DataFrame, path: Path, config: LaserConfig, probl
             fault = "needs first_frame up to last_frame, and start below end."
             raise DataError([Problem(fault, str(path), int(row)) for row in rows.index[~ordered]])
         named = match_files(rows["recording"], recordings) if "recording" in rows else recordings * len(rows)
+        if not any(named):
+            problems.append(Problem("names no recording of this data, so it is not used.", str(path)))
+            return None
         for row, recording in zip(rows.itertuples(), named, strict=True):
             inside = (samples["recording"] == recording) & samples["position"].between(row.first_frame, row.last_frame)
             if not inside.any():
@@ -66,6 +74,14 @@ def _known_defects(samples: pd.DataFrame, path: Path, config: LaserConfig, probl
             for at in np.flatnonzero(inside):
                 known[at].append((row.Index, row.start, row.end))
     return pd.Series(known, samples.index, object)
+
+
+def _has_neighbours(config: LaserConfig) -> bool:
+    """Whether the data is one video, beside others that the table could just as well describe."""
+    path = config.data.path
+    return path.is_file() and any(
+        is_video(other) and other not in (path, config.data.healthy) for other in path.parent.glob("[!.]*")
+    )
 
 
 def describe(data: Dataset, config: LaserConfig) -> list[Section]:

@@ -21,6 +21,7 @@ from beltguard.tear.methods.laser import LaserPredictor
 from beltguard.vision.frames import read_frames, read_samples
 
 MIN_SCORE = 0.5
+_DEAF_SCORE = 0.8
 _LEAST_FRAMES, _SURVEYED, _LEARNT = 5, 9, 300
 _LEAST_SIDES = (16, 48)
 _LEAST_BRIGHTNESS = 4  # grey levels
@@ -149,4 +150,5 @@ def _threshold(fitted: Fitted, config: LaserConfig) -> dict[str, float | str]:
     threshold = alarms.threshold_for_rate(np.array(scores), config.false_alarm_rate)
     # An extrapolated threshold could pass 1, which no defect scores.
     level = min(threshold.value, max(scores)) + 1e-4
-    return {"min_score": max(MIN_SCORE, level), "threshold_note": threshold.note}
+    advice = " It is so high that only large defects are reported. Check data.healthy for damage."
+    return {"min_score": max(MIN_SCORE, level), "threshold_note": threshold.note + advice * (level > _DEAF_SCORE)}

@@ -11,6 +11,6 @@ METHOD = Method(
     config=NativeConfig,
     fit=lazy("beltguard.tear.native.training:fit"),
     predictor=NativeDetector,
-    minutes=13,
+    minutes=14,
     continues=True,
 )

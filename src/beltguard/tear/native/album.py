@@ -18,7 +18,11 @@ from beltguard.vision import augment, backbones
 from beltguard.vision.frames import Frame, read_samples
 from beltguard.vision.images import encode, resize
 
-_HOW = augment.Augmentation(zoom=(0.8, 1.7), stretch=1.4, tilt_degrees=10, any_way_up=True)
+_HOW = {
+    # Zooming in cuts diagonal tears, and what is left of their boxes is loose. So `accurate` rather zooms out.
+    "accurate": augment.Augmentation(zoom=(0.65, 1.3), stretch=1.6, tilt_degrees=10, any_way_up=True, light=1.3),
+    "fast": augment.Augmentation(zoom=(0.8, 1.7), stretch=1.4, tilt_degrees=10, any_way_up=True),
+}
 _SPARE = 1.5
 """Pictures are kept this much larger than a view needs, for zooming in."""
 _RAW_BYTES = 2**29
@@ -96,4 +100,4 @@ def views_of(samples: pd.DataFrame, held: np.ndarray, scale: Scale, config: Nati
     chances = balanced_chances(np.array(looks), boxes)
     if not config.data.groups:
         held = with_look_alikes(held, np.array(looks), chances)
-    return Views(picture, boxes, chances, held, scale.layout.size, _HOW, scale.zoom)
+    return Views(picture, boxes, chances, held, scale.layout.size, _HOW[config.method.preset], scale.zoom)

@@ -17,9 +17,11 @@ class Preset:
     heads: int
     tile_from: float
     """How many times larger than the training pictures a frame must be to be tiled."""
+    healthy_windows: int
+    """How many frames or tiles of healthy footage two cores check in about two minutes."""
 
 
-PRESETS = {"accurate": Preset(336, 14, 3, 2.5), "fast": Preset(256, 16, 1, 4.0)}
+PRESETS = {"accurate": Preset(336, 14, 3, 2.5, 600), "fast": Preset(256, 16, 1, 4.0, 15_000)}
 
 
 class NativeSettings(MethodSettings):
@@ -28,7 +30,7 @@ class NativeSettings(MethodSettings):
     size: int | None = Field(None, ge=56, le=672)
     """The network's input has size × size pixels, in the shape of the pictures. By default the preset's."""
     views: int | None = Field(None, ge=8, le=100_000)
-    """For `accurate`: how many augmented views to cache. Default: as many as the time and 1.5 GB allow."""
+    """For `accurate`: how many augmented views to cache. Default: as many as the time and 2 GB allow."""
     heads: int | None = Field(None, ge=1, le=8)
     """How many heads are trained side by side and averaged. Default: 3, or 1 for `fast`."""
     teacher: ConfigPath | None = None

@@ -10,8 +10,8 @@ from beltguard.tear.native.layout import Layout
 from beltguard.vision import backbones
 from beltguard.vision.images import resize
 
-COMPONENTS, FINE_DEPTH = 256, 64
-_LAYERS = ("layer6", "layer9", "layer12")
+COMPONENTS, FINE_DEPTH = 512, 64
+_LAYERS = ("layer3", "layer6", "layer9", "layer12")
 
 
 def graphs(weights_dir: Path | None) -> dict[str, bytes]:
@@ -22,7 +22,7 @@ def graphs(weights_dir: Path | None) -> dict[str, bytes]:
 
 
 def whitening(tokens: np.ndarray) -> bytes:
-    """A graph from a map of tokens to their leading principal components, which cache in a fifth of the memory.
+    """A graph from a map of tokens to their leading principal components, which cache in a third of the memory.
 
     The variances are evened out most of the way: damage is rare, so it lies in the lesser components.
     """
@@ -33,7 +33,7 @@ def whitening(tokens: np.ndarray) -> bytes:
     variances, directions = (
         part[..., ::-1][..., :COMPONENTS] for part in np.linalg.eigh(scaled.T @ scaled / len(scaled))
     )
-    gains = (np.abs(variances) + 0.1) ** -0.3
+    gains = (np.abs(variances) + 0.1) ** -0.45
     matrix = directions * gains / np.sqrt(np.mean(variances * gains**2) + 1e-6) / spread[:, None]
     graph = helper.make_graph(
         [
