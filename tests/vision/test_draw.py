@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 from beltguard.core.config_file import load_config
 from beltguard.core.contract import Fitted
-from beltguard.core.errors import UsageError
+from beltguard.core.errors import BeltguardError, UsageError
 from beltguard.vision.frames import read_still
 from beltguard.vision.images import write_image
 from beltguard.vision.predictor import FramePredictor
@@ -56,3 +57,18 @@ def test_a_video_is_drawn_whole_and_a_bad_file_stops_nothing():
     Path("photos/a/bad.jpg").write_bytes(b"")
     assert sorted(row["status"] for row in draw("photos", "drawn")) == ["ok"] * 9 + ["unknown"]
     assert probe(Path("drawn/a/clip.mp4")).frames == 7
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it limits the size of files, which Windows cannot")
+def test_a_video_that_does_not_fit_on_the_disk_is_an_error_and_leaves_no_file(tmp_path):
+    import resource
+
+    noise = np.random.default_rng(0).integers(0, 256, (40, 96, 128, 3), np.uint8)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(BeltguardError, match="disk full"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+        try:
+            write_video(tmp_path / "out" / "a.mp4", noise, 5, (128, 96))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list((tmp_path / "out").iterdir())

@@ -81,6 +81,10 @@ def video_writer(path: Path, fps: float, size: tuple[int, int]) -> Iterator["cv2
             yield writer
         finally:
             writer.release()
+        try:
+            probe(draft)  # OpenCV says nothing of a write that failed, but the index comes last
+        except DataError:
+            raise BeltguardError(f"{path}: the video could not be written. Is the disk full?") from None
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], fps: float, size: tuple[int, int]) -> None:
