@@ -103,6 +103,7 @@ def measure_watch(folder: Path, url: str, model: Path, minutes: float) -> float:
     finally:
         watcher.end(signal.SIGINT)
     delays_ms = [1000 * event["delay_s"] for event in watcher.events if event["event"] == "raised"]
+    print(f"In {time.monotonic() - began + WARM_UP_S:.0f} s, start-up included:")
     print(*watcher.messages[-STREAMS:], sep="", end="")
     print("Events:", {what: parts.told(watcher.events).count(what) for what in set(parts.told(watcher.events))})
     print("Memory in MB, the median of each tenth:", *(f"{np.median(x):.0f}" for x in np.array_split(memory_mb, 10)))

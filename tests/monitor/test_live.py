@@ -17,6 +17,7 @@ from beltguard.monitor.address import Address
 from beltguard.monitor.outputs.broker import Broker
 from beltguard.monitor.site import BrokerSettings
 from beltguard.monitor.sources.camera import Camera
+from beltguard.monitor.store import Store
 from beltguard.rfid.sample import reader_log
 from beltguard.vision.images import encode, write_image
 from beltguard.vision.video import probe, write_video
@@ -77,7 +78,7 @@ def test_cameras_that_fail_do_not_hold_up_another(belt, drift_model):
             "good": camera.url,
         }
         sources = {name: {"input": url, "model": drift_model} | PROMPT for name, url in inputs.items()}
-        sources["refused"]["offline_s"] = 0.5
+        sources = {name: one | {"offline_s": 0.5 if name == "refused" else 600} for name, one in sources.items()}
         with watching({"sources": sources}) as events:
             until(lambda: told(events, "good") and told(events, "refused"))
             assert [told(events, name) for name in inputs] == [[], [], [], ["offline raised"], ["alignment raised"]]
@@ -193,6 +194,38 @@ def test_a_folder_that_fills_is_judged_once_across_a_restart(belt, drift_model, 
         until(lambda: second)
     assert [event["file"] for event in first + second] == ["Öl.jpg", "slow.jpg", "meanwhile.jpg"]
     assert told(first + second) == ["alignment raised", "alignment cleared", "alignment raised"]
+
+
+def test_photos_that_come_seldom_still_add_up_to_an_alarm(belt, drift_model, tmp_path):
+    source = {"input": "uploads", "model": drift_model, "offline_s": 0.5, "persistence_s": 0.3}
+    with watching({"sources": {"belt": source}}) as events:
+        for at in (1, 2):
+            until(lambda at=at: told(events).count("offline raised") == at)
+            write_image(tmp_path / f"uploads/{at}.jpg", belt(True))
+        until(lambda: "alignment raised" in told(events))
+
+
+def test_a_clip_that_grows_is_taken_up_where_it_was_left(belt, drift_model, tmp_path):
+    write_video(tmp_path / "raw.mp4", (belt(drifted=10 <= at < 40) for at in range(90)), 5, (240, 136))
+    whole = parts.h264("raw.mp4", tmp_path / "whole.ts", "-g", "5", "-crf", "18").read_bytes()
+    (tmp_path / "clips").mkdir()
+    with watching({"sources": {"belt": {"input": "clips", "model": drift_model}}}) as events:
+        (tmp_path / "clips/now.ts").write_bytes(whole[: len(whole) * 6 // 10 // 188 * 188])
+        until(lambda: events)
+        (tmp_path / "clips/now.ts").write_bytes(whole)
+        until(lambda: len(events) == 2)
+    assert [(what, event["frame"]) for what, event in zip(told(events), events, strict=True)] == [
+        ("alignment raised", 35), ("alignment cleared", 65),
+    ]  # fmt: skip
+
+
+def test_an_alarm_of_a_model_that_was_replaced_is_cleared(drift_model, tmp_path):
+    with closing(Store(tmp_path / "events.db", create=True)) as store:
+        store.enrol("caller")
+        store.raise_incident("belt", "roller", "left", 1.75e9, {}, None)
+    with watching({"sources": {"belt": {"input": "uploads", "model": drift_model}}}) as events:
+        until(lambda: len(events) == 2)
+    assert told(events) == ["roller raised", "roller cleared"]
 
 
 def test_a_growing_log_with_a_title_a_garbled_line_a_restart_and_a_rotation(tag_model):

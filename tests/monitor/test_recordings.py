@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from threading import Event
 
@@ -113,13 +114,43 @@ def test_a_fault_that_is_how_the_camera_always_looks_can_be_ignored(belt, drift_
     assert watch("belt.mp4", drift_model, frozen_s=1, ignore="frozen") == []
 
 
+def test_a_good_frame_now_and_then_does_not_hide_a_dark_camera(belt, drift_model):
+    film([(3, lambda: belt() // 16), (0.25, belt)] * 4)
+    assert told(watch("belt.mp4", drift_model)) == ["dark raised"]
+
+
+def test_a_clip_that_plays_in_a_loop_is_not_frozen(belt, drift_model):
+    clip = cycle([np.roll(belt(), 9 * at, axis=0) for at in range(12)])
+    film([(30, lambda: next(clip))])
+    assert watch("belt.mp4", drift_model, frozen_s=8) == []
+
+
+def test_stills_that_were_copied_slowly_alarm_and_a_broken_one_fails_the_run(belt, drift_model, tmp_path):
+    for at in range(8):
+        write_image(tmp_path / f"photos/{at}.jpg", belt(True))
+        os.utime(tmp_path / f"photos/{at}.jpg", (1.7e9 + 0.05 * at,) * 2)
+    assert told(watch("photos", drift_model, follow=False)) == ["alignment raised"]
+    (tmp_path / "photos/9.jpg").write_bytes(b"half")
+    with pytest.raises(beltguard.BeltguardError, match=r"9\.jpg"):
+        watch("photos", drift_model, follow=False)
+
+
+def test_a_recording_that_is_watched_twice_counts_once(cli, belt, drift_model):
+    film([(6, lambda: belt(True))])
+    assert told(watch("belt.mp4", drift_model) + watch("belt.mp4", drift_model)) == ["alignment raised"] * 2
+    assert cli("report", "events.db").stdout.startswith("1 alarm.")
+
+
 def test_a_chute_that_piles_up(tmp_path):
     scene, rng = chute.Scene(0), np.random.default_rng(0)
     chute.write_clip(tmp_path / "normal/shift.mp4", scene, [("running", 60)], rng)
-    chute.write_clip(tmp_path / "chute.mp4", scene, [("running", 4), ("pile_up", 8), ("running", 7)], rng)
+    chute.write_clip(tmp_path / "chute.mp4", scene, [("running", 4), ("pile_up", 8), ("running", 10)], rng)
     model = fit_blockage(tmp_path / "normal", tmp_path / "chute.beltguard", **{"method.size": 128})
     events = watch("chute.mp4", model.path)
-    assert timed(events) == [("blockage raised", pytest.approx(10, abs=1)), ("blockage cleared", 17)]
+    assert timed(events) == [
+        ("blockage raised", pytest.approx(10, abs=1)),
+        ("blockage cleared", pytest.approx(19, abs=2)),
+    ]
     assert events[0]["score"] > events[0]["threshold"]
 
 

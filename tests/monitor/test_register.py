@@ -93,6 +93,16 @@ def test_a_repaired_tear_clears_after_five_revolutions(store):
     assert [one["cleared"] for one in alarms(store)] == [True, False]
 
 
+def test_a_long_stop_of_a_plain_belt_does_not_pass_for_a_repair(store):
+    run(store, [Mark(10)], laps=5, loop_m=25, stop=(22, 70), grain=0)
+    assert [one["ended_at"] for one in alarms(store)] == [None]
+
+
+def test_a_speed_that_is_far_off_is_warned_of(store):
+    run(store, [Mark(10)], laps=3, loop_m=50, error=0.15)
+    assert len(store.incidents("kind = 'adrift'")) == 1
+
+
 def test_a_restart_finds_its_place_again_and_raises_only_what_is_new(store):
     marks = [SPLICE, Mark(30), Mark(45), Mark(70)]
     run(store, marks, laps=2)

@@ -30,6 +30,7 @@ def test_the_printed_site_file_is_valid_as_it_is_and_with_every_setting_switched
         ({"input": "rtsp://me:$NOT_SET@127.0.0.1:1/a"}, {}, "NOT_SET is not set"),
         ({"input": "ftp://me:$SECRET@127.0.0.1:1/a"}, {}, "rtsp://"),
         ({"input": "rtsp://me:$SECRET@127.0.0.1:port/a"}, {}, "host[:port]"),
+        ({"input": f"me:{PASSWORD}@127.0.0.1:1/a.jpg"}, {}, "starts with rtsp://"),
         ({"input": "reads.csv"}, {}, "not a video or a folder"),
         ({"password": PASSWORD}, {}, "Unknown key 'password'"),
         ({"fsp": 5}, {}, "Did you mean 'fps'"),

@@ -175,7 +175,7 @@ def test_a_stream_gives_the_rows_of_the_whole_log(fit, write_logs):
     assert [row["confidence"] for row in rows[:3]] == pytest.approx(whole["confidence"][:3].tolist())
 
 
-def test_a_live_reader_is_judged_pass_by_pass_and_learns_how_long_a_revolution_takes(fit, write_logs):
+def test_a_live_reader_is_judged_pass_by_pass(fit, write_logs):
     model = fit(write_logs("logs", lambda label, _: {"A1": pair(label, 0)["A1"]}), features="rssi").model
     predictor = model.predictor()
     one = read_log(sample.reader_log(np.random.default_rng(1), {"A1": "vertical"}, 2), predictor.config.data)
@@ -188,8 +188,7 @@ def test_a_live_reader_is_judged_pass_by_pass_and_learns_how_long_a_revolution_t
             (now // 20, row["label"], row["_tag"])
             for row in stream.push([Readings(source="r", table=batch, time_s=now)])
         ]
-    assert [turn for turn, label, _ in seen if label == "cracked"] == [0, 1, 2, 3, 4]
-    assert [turn for turn, label, _ in seen if label == "unknown"] == [0, 1, 6]
+    assert [(turn, label) for turn, label, _ in seen] == [(turn, "cracked") for turn in range(5)]
     assert {tag for *_, tag in seen} == {"A1"} and stream.close() == []
     for longest_pass_s, passes in ((60, 5), (1, 10)):
         stream = predictor.live_stream(longest_pass_s)

@@ -15,6 +15,7 @@ _BLURRED = 1.45  # a sharp edge is 3 to 4 times as steep as its blurred copy, an
 _SHARE_OF_USUAL = 0.3
 _LEARNING_S = 600.0
 _REMEMBERED = 600
+_MOVED_LEVELS = 30
 
 
 class Glance:
@@ -59,10 +60,16 @@ class Health:
         self._digests: deque[int] = deque(maxlen=_REMEMBERED)
         self._new_at_s = self._clock_s = math.nan
         self._usual, self._learnt = 0.0, 0
+        self._before: np.ndarray | None = None
 
     def fault(self, glance: Glance, clock_s: float) -> tuple[str, str] | None:
         """The kind of fault and its description, or None."""
         elapsed_s, self._clock_s = clock_s - self._clock_s, clock_s
+        # A clip that a test server plays in a loop repeats too, but moves far more than any flicker.
+        before, self._before = self._before, glance.grey
+        if before is not None and before.shape == glance.grey.shape:
+            moved = np.count_nonzero(cv2.absdiff(before, glance.grey) > _MOVED_LEVELS) > glance.grey.size / 500
+            self._new_at_s = clock_s if moved else self._new_at_s
         if glance.digest not in self._digests:
             self._digests.append(glance.digest)
             self._new_at_s = clock_s

@@ -10,13 +10,16 @@ FAULTS = ("offline", "error", "dark", "frozen", "blurred", "blind", "silent")
 """The kinds of incident that make a source's state unknown."""
 UNSEEN = "unseen"
 """The warning that belt passes between frames."""
+ADRIFT = "adrift"
+"""The warning that no defect comes round again where it is due."""
+NOT_ALARMS = (*FAULTS, UNSEEN, ADRIFT)
 
 Photographer = Callable[[], Snapshot | None]
 
 
 def is_alarm(kind: str) -> bool:
     """Whether an incident is about the plant, and not about the monitor."""
-    return kind not in (*FAULTS, UNSEEN)
+    return kind not in NOT_ALARMS
 
 
 class Journal:

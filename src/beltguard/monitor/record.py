@@ -14,6 +14,7 @@ import cv2
 from beltguard.core.errors import BeltguardError, UsageError
 from beltguard.core.files import check_output
 from beltguard.core.progress import duration, say
+from beltguard.monitor.address import is_address
 from beltguard.monitor.site import SourceSettings
 from beltguard.monitor.sources import picture_source
 from beltguard.monitor.sources.base import NoBookmarks, Source, Tick
@@ -39,7 +40,9 @@ def record(
     elif out.is_file() or out.resolve().is_relative_to(Path(given).resolve()):
         raise UsageError(f"--out {out} is a file, or lies in the source. Name another folder.")
     fps = fps or (5.0 if video or one_file else 1.0)
-    source = picture_source("camera", SourceSettings(input=given or ".", model=Path(), fps=fps), None, NoBookmarks())
+    if not (is_address(given) or given.isdecimal() or (given and Path(given).exists())):
+        raise UsageError("SOURCE is not a file, a folder, a webcam's number, or an rtsp:// or http:// address.")
+    source = picture_source("camera", SourceSettings(input=given, model=Path(), fps=fps), None, NoBookmarks())
     saved = 0
     with closing(_Videos(out, fps, one_file)) as videos:
         for tick in _frames(source, 60 * minutes, stop):

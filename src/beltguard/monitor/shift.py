@@ -106,6 +106,11 @@ def _sources(store: Store, first: float, last: float) -> pd.DataFrame:
 
 def _incident_table(incidents: list[dict[str, Any]], first: float) -> pd.DataFrame:
     columns = ["id", "source", "kind", "subject", "raised_at", "ended_at", "cleared", "acknowledged_at", "is_false"]
+    # A recording that is watched twice gives each incident twice. The copy that someone answered counts.
+    answered_last = sorted(incidents, key=lambda one: (one["is_false"], one["acknowledged_at"] is not None))
+    once = {(one["source"], one["kind"], one["subject"], one["raised_at"]): one["id"] for one in answered_last}
+    kept = set(once.values())
+    incidents = [one for one in incidents if one["id"] in kept]
     table = pd.DataFrame(incidents, columns=[*columns, "has_snapshot"])
     return table.astype({"raised_at": float, "ended_at": float, "acknowledged_at": float, "is_false": bool}).assign(
         message=[one["details"].get("message", "") for one in incidents],

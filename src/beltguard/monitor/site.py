@@ -1,5 +1,6 @@
 """The site file: what to watch, and where events go."""
 
+import re
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
@@ -63,7 +64,7 @@ class SourceSettings(Settings):
     real_time: bool = False
     """Play a recording at the speed at which it was made, as if it were happening now."""
     persistence_s: float | None = Field(None, ge=0, le=86_400)
-    """How long a chute, roller, drift or crack must stay flagged. Default: 5, or a blockage model's own setting."""
+    """How long a chute, roller, drift or crack must stay flagged. Default: 5, or as the model needs."""
     clear_s: float = Field(5, ge=0, le=86_400)
     """How long all must look normal before an alarm clears."""
     alarm_on: Annotated[list[str] | None, BeforeValidator(_listed)] = None
@@ -80,8 +81,8 @@ class SourceSettings(Settings):
         default_factory=list
     )
     """Faults not to look for, where a camera's normal pictures would pass for them."""
-    pass_s: float = Field(5, gt=0, le=3600)
-    """For an rfid model trained on whole files: the longest run of reads that is judged as one."""
+    pass_s: float | None = Field(None, gt=0, le=3600)
+    """For an rfid model trained on whole files: the longest run of reads to judge as one. Default: as in training."""
     ca_file: ConfigPath | None = None
     """For an `mqtts://` input: the certificate of the plant's own authority."""
 
@@ -93,6 +94,8 @@ class SourceSettings(Settings):
             raise ValueError("it is empty")
         if is_address(given) or given.isdecimal():
             return given
+        if re.match(r"[^/\\]+:(?![/\\]).*@", given):  # a login, which must not be shown as part of a path
+            raise ValueError("an address starts with rtsp://, http:// or mqtt://, and has $NAME for its password")
         return str((info.context or {}).get("base", Path()) / Path(given.replace("\\", "/")).expanduser())
 
 

@@ -55,6 +55,9 @@ class Station:
                 self.source = picture_source(name, settings, self.rule.live_fps, marks, predictor.config.data.levels)
         except UsageError as error:
             raise UsageError(f"sources.{name}: {error}") from error
+        for kind, subject in list(self.journal.open):
+            if not self.rule.knows(kind, subject):
+                self.journal.clear(kind, subject, "the source's model or settings have changed")
         self._faults = Faults(self.journal, settings.offline_s or self.source.offline_s)
         self._health = Health(settings.frozen_s, {*settings.ignore, *self.rule.no_fault})
         self._attendance = Attendance(store, name)
@@ -80,7 +83,7 @@ class Station:
             except Exception as error:
                 self._doubt = message = _describe(error)
                 self.journal.now, self.journal.place = max(self.journal.now, self._fallback_time()), {}
-                self._faults.now("error" if self.source.live else "offline", message)
+                self._faults.now("error" if self.source.live or self.frames else "offline", message)
                 if not self.source.live:
                     self.failure = message
                     break
@@ -114,7 +117,7 @@ class Station:
             self.frames += 1
             self._judged_at.append(time.monotonic())
         self._faults.heard(tick)
-        if was_blind:
+        if was_blind and (was_blind != "offline" or self.source.continuous):
             self.rule.interrupt()
         if item is not None:
             try:
@@ -132,7 +135,8 @@ class Station:
                 self._settings.frozen_s if frozen else self._faults.patience_s * bool(self.frames)
             )
         blind = bool(was_blind or self._blindness())
-        self._attendance.add(tick.time, blind, tick.fresh, self.source.dropped, self._faults.patience_s + _STUCK_S)
+        attended = time.time() if self.source.live else tick.time
+        self._attendance.add(attended, blind, tick.fresh, self.source.dropped, self._faults.patience_s + _STUCK_S)
 
     def _judge(self, tick: Tick) -> None:
         item, rule = tick.item, self.rule
@@ -145,6 +149,7 @@ class Station:
             fault = self._health.fault(glance, tick.clock_s)
         looked = not fault or (fault[0] == "blurred" and rule.sees_through_blur)
         if looked:
+            rule.hear(tick)
             rows = self._stream.push([item])
         if is_picture:
             self._latest = latest = item, rule.shown(rows)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -24,7 +25,7 @@ def watch(site: ConfigSource, stop: threading.Event | None = None) -> Generator[
     """Watch a site, given as a file or a dict, and yield each event as a dict once it is stored.
 
     It ends when every source is a recording that has ended, when `stop` is set, or when the generator is closed. An
-    event that was stored and never yielded comes first in the next run.
+    event counts as taken when the next is asked for; the next run starts with those that were not.
 
     >>> for event in beltguard.watch("site.yaml"):
     ...     print(event["source"], event["kind"], event["event"])
@@ -47,14 +48,12 @@ def watch(site: ConfigSource, stop: threading.Event | None = None) -> Generator[
             for output in outputs:
                 output.start()
                 running.callback(output.close)
-            running.enter_context(_threads([lambda end, o=o: deliver(o, store, end) for o in outputs], errors))  # type: ignore[misc]
+            running.enter_context(_threads([partial(deliver, output, store) for output in outputs], errors))
+            running.enter_context(_threads([partial(_show_state, output, stations) for output in outputs], errors))
             threads = running.enter_context(_threads([station.run for station in stations], errors))
             say(f"Watching {', '.join(settings.sources)}. Events are kept in {settings.database}")
             while not (errors or (stop and stop.is_set())) and any(thread.is_alive() for thread in threads):
                 yield from _news(store, wait_s=0.1)
-                states = {station.name: station.state() for station in stations}
-                for output in outputs:
-                    output.show(states)
         while store.undelivered(_CALLER):
             yield from _news(store)
     for station in stations:
@@ -68,12 +67,13 @@ def watch(site: ConfigSource, stop: threading.Event | None = None) -> Generator[
 
 def _news(store: Store, wait_s: float = 0) -> Iterator[Event]:
     for event in store.undelivered(_CALLER, wait_s):
-        try:
-            yield event
-        except GeneratorExit:  # the caller has had it, and wants no more
-            store.delivered(_CALLER, event)
-            raise
+        yield event
         store.delivered(_CALLER, event)
+
+
+def _show_state(output: Output, stations: list[Station], end: threading.Event) -> None:
+    while not end.wait(0.1):
+        output.show({station.name: station.state() for station in stations})
 
 
 def _outputs(site: Site) -> list[Output]:

@@ -60,7 +60,8 @@ def prepare(data: Measurements) -> Prepared:
     inputs = Inputs.of(features, data.reads is not None)
     if data.reads is not None:
         kinds = list(dict.fromkeys(map(kind_of, inputs.names.tolist())))
-        facts = {"kinds": kinds, "pause_s": layout.longest_pause_s(data.own_reads(data.samples.index))}
+        reads = data.own_reads(data.samples.index)
+        facts = {"kinds": kinds, "pause_s": layout.longest_pause_s(reads), "recording_s": layout.usual_length_s(reads)}
         if data.settings.reference or "phase" in kinds:
             arrays = reference.arrays()
             facts["reference"] = str(data.settings.reference or "")

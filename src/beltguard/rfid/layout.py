@@ -98,6 +98,12 @@ def longest_pause_s(reads: pd.DataFrame) -> float:
     return float(np.nanmax(reads.groupby(["recording", "epc"])["time_s"].diff().to_numpy(), initial=0))
 
 
+def usual_length_s(reads: pd.DataFrame) -> float:
+    """How long all but the longest tenth of the recordings last at most; 0 without timestamps."""
+    times = reads.groupby("recording")["time_s"]
+    return float(np.nan_to_num((times.max() - times.min()).quantile(0.9)))
+
+
 def _common_tags(reads: pd.DataFrame, classes: np.ndarray) -> list[str]:
     """Tags in most recordings and in several classes. A tag that one class has to itself would only give it away."""
     seen = reads[["epc", "recording"]].drop_duplicates()

@@ -19,9 +19,10 @@ from beltguard.rfid.data import SUFFIXES, data_files, read_reference
 from beltguard.rfid.features import Reference
 from beltguard.rfid.inputs import Inputs
 from beltguard.rfid.reads import open_table, read_log
-from beltguard.rfid.stream import PassStream, ReadStream
+from beltguard.rfid.stream import PassStream, ReadStream, WindowStream
 
 NOT_APPLICABLE = "none"
+_PASS_S = 5.0
 _NO_REFERENCE = "a tag has no healthy reference; set data.reference to a new folder with its healthy logs"
 _HEALTHY = re.compile(r"\d*(healthy|intact|uncracked|undamaged|nocrack|normal|good|ok|no|false|0)")
 
@@ -81,10 +82,16 @@ class RfidPredictor(Predictor):
     def stream(self) -> Stream:
         return ReadStream(self) if self.from_logs else Stream(self)
 
-    def live_stream(self, longest_pass_s: float) -> Stream:
-        """A stream for a reader that never ends."""
-        in_passes = self.from_logs and not self.config.data.window_s
-        return PassStream(self, longest_pass_s) if in_passes else self.stream()
+    def live_stream(self, longest_pass_s: float | None = None) -> Stream:
+        """A stream for a reader that never ends. It gives no rows for silence.
+
+        A pass is by default at most as long as the recordings of training, where the model file says that.
+        """
+        if not self.from_logs:
+            return self.stream()
+        if self.config.data.window_s:
+            return WindowStream(self)
+        return PassStream(self, longest_pass_s or self.fitted.facts.get("recording_s") or _PASS_S)
 
     def predict(self, items: Sequence[Any]) -> list[Row]:
         rows = []

@@ -61,7 +61,6 @@ class ReadStream(Stream):
         self._done = 0
         self._heard_s: dict[str, float] = {}
         self._silent: set[str] = set()
-        self._absence_s: dict[str, float] = {}
 
     def _arrived(self, reads: pd.DataFrame, time_s: float | None) -> pd.DataFrame:
         """Move the clock on, and give the reads that the model uses."""
@@ -133,12 +132,8 @@ class ReadStream(Stream):
         times = reads.groupby("epc")["time_s"]
         first_s, last_s = times.min().to_dict(), times.max().to_dict()
         if len(reads):
-            pauses = []
-            for tag in first_s.keys() & self._heard_s.keys():
-                pause_s = first_s[tag] - self._heard_s[tag]
-                if tag in self._silent:  # one absence is an outage; a second shows how long a revolution takes
-                    pause_s, self._absence_s[tag] = min(pause_s, self._absence_s.get(tag, 0)), pause_s
-                pauses.append(pause_s)
+            back = (tag for tag in first_s if tag in self._heard_s and tag not in self._silent)
+            pauses = [first_s[tag] - self._heard_s[tag] for tag in back]
             self._pause_s = max(self._pause_s, layout.longest_pause_s(reads), *pauses)
         self._heard_s |= last_s
         self._silent -= set(last_s)
@@ -151,12 +146,21 @@ class ReadStream(Stream):
             if tag not in self._silent and (quiet_s > limit_s or (never and final)):
                 self._silent.add(tag)
                 reason = f"tag {tag} is silent: " + ("it was never read" if never else f"unread for {quiet_s:.0f} s")
-                found.append((math.inf, self._unknown(f"{self._recording} {tag}".strip(), reason, tag) | {"_tag": tag}))
+                found.append((math.inf, self._unknown(f"{self._recording} {tag}".strip(), reason, tag)))
         return found
 
     def _unknown(self, sample: str, reason: str, silent: str = "") -> Row:
         row = {"source": self._source, "sample": sample, "target": self.predictor.targets[0]["name"]}
         return row | {"label": "unknown", "silent": silent, "status": "unknown", "reason": reason}
+
+
+class WindowStream(ReadStream):
+    """For a live reader: only windows with reads in them give rows, since the caller follows silence itself."""
+
+    def _judge(self, reads: pd.DataFrame, until: int, final: bool) -> list[Row]:
+        self._done, span = until, (self._start_s, self._now_s if final else math.inf)
+        found = self._answers(layout.cut(reads, self.settings, span)) if len(reads) else []
+        return [row for _, row in sorted(found, key=lambda pair: pair[0])]
 
 
 class PassStream(ReadStream):
@@ -168,7 +172,7 @@ class PassStream(ReadStream):
         self._first_s = self._last_s = math.nan
 
     def push(self, items: Sequence[Any]) -> list[Row]:
-        rows = []
+        rows: list[Row] = []
         for item in items:
             self._source = item.source
             reads = self._arrived(item.table, item.time_s).sort_values("time_s", kind="stable")
@@ -180,8 +184,6 @@ class PassStream(ReadStream):
                 self._first_s, self._last_s = np.fmin(self._first_s, time_s), np.fmax(self._last_s, time_s)
             self._held += [reads[start:]] if len(reads) else []
             rows += self.close() if self._is_over(self._now_s) else []
-            if self.settings.per_tag:
-                rows += [row for _, row in self._silent_tags(reads, 0, final=False)]
         return rows
 
     def close(self) -> list[Row]:

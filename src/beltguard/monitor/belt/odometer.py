@@ -28,6 +28,8 @@ class Odometer:
         self.metres = self.seen_m = self.step_m = 0.0
         self.pace = 1.0
         """The belt's speed as a share of the stated one."""
+        self.tells_stops = False
+        """Whether the belt has shown enough grain to be followed."""
         self._full_ratios: deque[float] = deque(maxlen=600)
         self._clock_s: float | None = None
         self._reference: tuple[float, np.ndarray] | None = None
@@ -65,7 +67,7 @@ class Odometer:
     def _pace(self, shift: float | None, expected: float) -> float:
         if shift is None:
             return 1.0
-        ratio = shift / expected
+        ratio, self.tells_stops = shift / expected, True
         # Where full speed is too fast to measure, the stated geometry has to do.
         if expected < 0.8 * _REACH and ratio > 0.5 and self.pace == 1:
             self._full_ratios.append(ratio)

@@ -13,7 +13,7 @@ from beltguard.monitor.belt.loop import Loop
 from beltguard.monitor.belt.matching import FIRM, LOST_SHARE, Pairings, best_lock, pair
 from beltguard.monitor.belt.odometer import Odometer
 from beltguard.monitor.belt.passes import Pass
-from beltguard.monitor.journal import Journal
+from beltguard.monitor.journal import ADRIFT, Journal
 from beltguard.monitor.site import BeltSettings
 
 KIND = "tear"
@@ -92,7 +92,7 @@ class Register:
             if not defect.number and laps > _WEAK_LAPS:
                 self._lapsed_m.append(odometer.metres)
                 self._forget(mark)
-            elif defect.number and not defect.gone and laps > GONE_AFTER_LAPS + 0.5:
+            elif defect.number and not defect.gone and laps > GONE_AFTER_LAPS + 0.5 and self._has_run(defect):
                 defect.gone = True
                 self._journal.clear(KIND, defect.subject, f"not seen in {GONE_AFTER_LAPS} revolutions")
                 self._save([defect])
@@ -112,6 +112,18 @@ class Register:
 
     def along_m(self, place_m: float) -> float:
         return (place_m - origin_m(self.defects)) % self._belt.loop_m
+
+    def _has_run(self, defect: Defect) -> bool:
+        """Whether the belt has surely run since a defect's last pass: a plain one can stand still unnoticed."""
+        others_came_round = self._recognised_m - defect.odometer_m > (GONE_AFTER_LAPS - 1) * self._belt.loop_m
+        return self._odometer.tells_stops or others_came_round or self._journal.now - defect.last_seen > DAY_S
+
+    def _check_settings(self) -> None:
+        """Warn if sure sightings keep being new, revolution after revolution, and none ever returns."""
+        new_m = [at_m for at_m, sure in self._added if sure and at_m > self._recognised_m]
+        if len(new_m) >= 3 and 1.5 < (new_m[-1] - new_m[-3]) / self._belt.loop_m < 3:
+            message = "no defect comes round again where it is due: check belt.speed_m_s and belt.loop_m"
+            self._journal.raise_(ADRIFT, "", message, by=lambda: None)
 
     def _newcomers(self, sure: bool) -> int:
         """How many sure, or weak, passes of the last revolution matched nothing known."""
@@ -159,6 +171,7 @@ class Register:
             defect.number, defect.odds = seen.number if free else next(self._numbers), math.inf
         if mark is None:
             self._added.append((seen.middle_m, seen.sure))
+            self._check_settings()
             self._add(defect, seen)
         elif not defect.number:  # it may be chance, so it must not move the other marks
             self._forget(mark)
@@ -166,6 +179,7 @@ class Register:
         elif merit > FIRM or seen.sure:
             self.loop.recognise(mark, seen.middle_m, float(pairings.blur_m[mark]))
             self._recognised_m = max(self._recognised_m, seen.middle_m)
+            self._journal.clear(ADRIFT, message="a defect has come round again")
         self._alarm(defect, seen)
         defect.add(seen)
         defect.odometer_m, defect.seen_m = seen.middle_m, self._odometer.seen_m

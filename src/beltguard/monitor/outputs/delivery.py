@@ -44,6 +44,8 @@ def deliver(output: Output, store: Store, finish: Signal) -> None:
                 break
             store.delivered(output.name, event)
         if last_round and (failed or not events):
+            if failed:
+                say(f"{output.name}: {output.problem or 'no answer'}; the next run sends the events that are left.")
             return
         if output.problem != said and time.monotonic() - began > _QUIET_S:
             said = output.problem

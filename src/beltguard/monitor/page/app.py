@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, abort, request
 
 from beltguard.monitor.belt.listing import listing
-from beltguard.monitor.journal import FAULTS, UNSEEN, is_alarm
+from beltguard.monitor.journal import NOT_ALARMS, is_alarm
 from beltguard.monitor.outputs.delivery import Output
 from beltguard.monitor.station import Station
 from beltguard.monitor.store import Store
@@ -86,7 +86,7 @@ def create_app(stations: Sequence[Station], outputs: Sequence[Output], store: St
 
 def _needing_attention(store: Store) -> list[dict[str, Any]]:
     """What is open, and alarms that ended before anyone saw them: a tear is out of view within a second."""
-    others = (*FAULTS, UNSEEN)
+    others = NOT_ALARMS
     condition = f"""ended_at IS NULL OR (acknowledged_at IS NULL AND kind NOT IN ({", ".join("?" * len(others))}))
                     ORDER BY acknowledged_at IS NOT NULL, ended_at IS NOT NULL, id DESC LIMIT {_MOST_SHOWN}"""
     return [one | {"is_alarm": is_alarm(one["kind"])} for one in store.incidents(condition, *others)]

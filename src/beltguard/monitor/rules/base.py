@@ -9,7 +9,7 @@ from beltguard.core.contract import Predictor, Row, Stream
 from beltguard.core.errors import UsageError, nearest
 from beltguard.core.names import fold
 from beltguard.monitor.health import Glance
-from beltguard.monitor.journal import Journal
+from beltguard.monitor.journal import FAULTS, Journal
 from beltguard.monitor.site import SourceSettings
 from beltguard.monitor.sources.base import Tick
 from beltguard.workflow.model import Model
@@ -28,7 +28,7 @@ class Rule(ABC):
     sees_through_blur = False
 
     def __init__(self, model: Model, settings: SourceSettings, journal: Journal) -> None:
-        for name in {"belt", "sure_score", "alarm_on", "persistence_s"} - self.only_for:
+        for name in {"belt", "sure_score", "alarm_on", "persistence_s", "pass_s"} - self.only_for:
             if getattr(settings, name) is not None:
                 raise UsageError(f"{name} does not apply to this {model.job} model. Leave it out.")
         self.kind, self.settings, self.journal = model.job, settings, journal
@@ -41,6 +41,13 @@ class Rule(ABC):
 
     def stream(self) -> Stream:
         return self.predictor.stream()
+
+    def knows(self, kind: str, subject: str) -> bool:
+        """Whether this rule could clear an incident that an earlier run, perhaps with another model, left open."""
+        return not subject and (kind == self.kind or kind in FAULTS)
+
+    def hear(self, tick: Tick) -> None:  # noqa: B027
+        """Take every item, whether or not it gives rows."""
 
     @abstractmethod
     def judge(self, tick: Tick, rows: Sequence[Row], glance: Glance | None) -> None:
@@ -82,9 +89,11 @@ class Lasting(Rule):
 
     def __init__(self, model: Model, settings: SourceSettings, journal: Journal) -> None:
         super().__init__(model, settings, journal)
-        default_s = getattr(self.predictor.config, "persistence_s", PERSISTENCE_S)
-        self._wait_s = default_s if settings.persistence_s is None else settings.persistence_s
+        self._wait_s = self.usual_persistence_s() if settings.persistence_s is None else settings.persistence_s
         self._counts: dict[str, Persistence] = {}
+
+    def usual_persistence_s(self) -> float:
+        return getattr(self.predictor.config, "persistence_s", PERSISTENCE_S)
 
     def update(self, clock_s: float, subject: str, flagged: bool, near: bool, message: str, details: Row) -> None:
         raised = (self.kind, subject) in self.journal.open

@@ -1,6 +1,7 @@
 """A blocked chute, a dirty roller and a drifting belt."""
 
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from beltguard.monitor.sources.base import Tick
 from beltguard.workflow.model import Model
 
 _RELEASE = 0.75  # of the way from a chute's usual score to its threshold
+_SMOOTH_S = 2.5
 _STILL_LIKELY = 0.3  # a roller's chance of being dirty
 
 
@@ -20,6 +22,7 @@ class Chute(Lasting):
         wait_s = self.settings.persistence_s  # the threshold for a day's budget depends on it
         predictor = model.predictor(self.settings.settings | ({} if wait_s is None else {"persistence_s": wait_s}))
         self._normal = np.sort(predictor.fitted.arrays["normal/score"])
+        self._recent: list[tuple[float, float]] = []
         return predictor
 
     def judge(self, tick: Tick, rows: Sequence[Row], glance: Glance | None) -> None:
@@ -32,7 +35,11 @@ class Chute(Lasting):
         self.summary += f"; {row['motion']}" if row.get("motion") else ""
         message = "material has stalled" if row.get("motion") == "stalled" else "the chute does not look as usual"
         details = columns(row, "score", "threshold", "motion", "x1", "y1", "x2", "y2")
-        self.update(tick.clock_s, "", row["_flagged"], score > usual + _RELEASE * (threshold - usual), message, details)
+        # Normal running flags single frames too, which must not keep an alarm from clearing.
+        self._recent = [*(one for one in self._recent if tick.clock_s - one[0] < _SMOOTH_S), (tick.clock_s, score)]
+        near = median(score for _, score in self._recent) > usual + _RELEASE * (threshold - usual)
+        flagged = row.get("motion") == "stalled" if (self.kind, "") in self.journal.open else row["_flagged"]
+        self.update(tick.clock_s, "", flagged, near, message, details)
 
 
 class Rollers(Lasting):
@@ -45,6 +52,9 @@ class Rollers(Lasting):
             raise UsageError(f"alarm_on: name the classes that mean dirt, from {', '.join(classes)}.")
         self._dirty = list(filter(self.alarming(classes, lambda label: severities[classes.index(label)] > 0), classes))
         return predictor
+
+    def knows(self, kind: str, subject: str) -> bool:
+        return subject in self.predictor.regions if kind == self.kind else super().knows(kind, subject)
 
     def judge(self, tick: Tick, rows: Sequence[Row], glance: Glance | None) -> None:
         said = []

@@ -13,7 +13,7 @@ from beltguard.monitor.belt.odometer import Odometer
 from beltguard.monitor.belt.passes import Pass, Passes, is_splice, on_belt
 from beltguard.monitor.belt.register import Register
 from beltguard.monitor.health import Glance
-from beltguard.monitor.journal import UNSEEN, Journal
+from beltguard.monitor.journal import ADRIFT, UNSEEN, Journal
 from beltguard.monitor.rules.base import Rule, columns
 from beltguard.monitor.site import SourceSettings
 from beltguard.monitor.sources.base import Tick
@@ -58,6 +58,9 @@ class Tears(Rule):
         weak = np.minimum(_WEAK * usual, sure) if self.settings.belt else sure
         self._sure, self._weak = (dict(zip(classes, levels.tolist(), strict=True)) for levels in (sure, weak))
         return model.predictor(given | {"min_score": min(1.0, *self._weak.values())})
+
+    def knows(self, kind: str, subject: str) -> bool:
+        return kind == self.kind or (kind in (UNSEEN, ADRIFT) and bool(self._register)) or super().knows(kind, subject)
 
     def shown(self, rows: Sequence[Row]) -> Sequence[Row]:
         return [row for row in rows if "x1" not in row or row["score"] >= self._weak[row["label"]]]

@@ -10,7 +10,8 @@ from beltguard.monitor.address import Address, is_address
 from beltguard.monitor.site import SourceSettings
 from beltguard.monitor.sources.base import Bookmarks, Source
 from beltguard.monitor.sources.camera import Camera
-from beltguard.monitor.sources.files import Folder, Video
+from beltguard.monitor.sources.folder import Folder
+from beltguard.monitor.sources.video import Video
 from beltguard.vision.images import IMAGE_SUFFIXES, Levels
 from beltguard.vision.video import is_video
 

@@ -50,6 +50,8 @@ class Source(ABC):
     """A live source never ends. A recording raises `DataError` if it cannot be read to its end."""
     offline_s: float | None = None
     """How long it may send nothing. None: that depends on how often it has sent so far."""
+    continuous = True
+    """Whether a long pause means that something went unseen. A folder may get one photo a day."""
     dropped = 0
     """Frames that came while the last was being judged, or reads that could not be used."""
 
@@ -68,5 +70,5 @@ class Throttle:
         jitter_s = min(self._gap_s / 4, 0.05)
         if clock_s < self._due_s - jitter_s:
             return False
-        self._due_s = max(self._due_s, clock_s - jitter_s) + self._gap_s
+        self._due_s = (self._due_s if clock_s - self._due_s < self._gap_s else clock_s) + self._gap_s
         return True

@@ -23,13 +23,14 @@ from beltguard.core.names import fold
 from beltguard.monitor.address import Address
 from beltguard.monitor.mqtt import Connection
 from beltguard.monitor.sources.base import POLL_S, Bookmarks, Source, Tick, idle
+from beltguard.rfid.layout import wanted
 from beltguard.rfid.predictor import Readings, RfidPredictor
 from beltguard.rfid.reads import open_table
 
 T = TypeVar("T")
 
 _GRACE_S = 2.0  # loggers and brokers deliver reads a little late
-_LINES_AT_ONCE = 20_000
+_LINES_AT_ONCE = 2_000
 _MOST_WAITING = 50_000
 _MOST_MESSAGE_BYTES = 2**20
 _REPAIRS = 10
@@ -74,9 +75,17 @@ class _Reads(Source):
         table = table.assign(time_s=stamps + self._shift_s, recording="")
         self._none = table.iloc[:0]
         for _, piece in table.groupby(table["time_s"] // POLL_S):
+            step_s, next_s = 1.0, piece["time_s"].min()
+            while self._clock_s + step_s < next_s:  # time passes in a pause, in ever longer steps
+                self._clock_s, step_s = self._clock_s + step_s, 1.2 * step_s
+                yield idle(self._clock_s, item=Readings(source=self._name, time_s=self._clock_s, table=self._none))
             self._heard_s, self._heard_at = piece["time_s"].max(), time.monotonic()
             self._clock_s = float(np.fmax(self._clock_s, self._heard_s))
-            yield Tick(self._clock_s, time.time(), Readings(source=self._name, time_s=self._clock_s, table=piece))
+            item = Readings(source=self._name, time_s=self._clock_s, table=piece)
+            if len(wanted(piece, self._predictor.config.data)):
+                yield Tick(self._clock_s, time.time(), item)
+            else:
+                yield idle(self._clock_s, "none of the reads is of the model's tags and antennas", item)
 
     def _idle(self, problem: str) -> Tick:
         if self._none is None:
@@ -86,7 +95,8 @@ class _Reads(Source):
 
     def _refusal(self, error: DataError) -> Tick:
         problem = f"the reads cannot be used: {error.problems[0].message}"
-        return Tick(np.nan_to_num(self._clock_s), time.time(), Readings(source=self._name, problem=problem))
+        clock_s = float(np.nan_to_num(self._heard_s)) + time.monotonic() - self._heard_at
+        return Tick(clock_s, time.time(), Readings(source=self._name, problem=problem))
 
 
 class RecordedLog(_Reads):
@@ -98,12 +108,14 @@ class RecordedLog(_Reads):
 
     def ticks(self, stop: Event) -> Iterator[Tick]:
         table = self._predictor.table(self._path)
+        if self._predictor.from_logs and not len(wanted(table, self._predictor.config.data)):
+            raise DataError(Problem("has no reads of the model's tags and antennas.", str(self._path)))
         last_s = table["time_s"].max() if self._predictor.from_logs else len(table)
         zero = 0 if not last_s < UNIX_TIMES[0] else self._path.stat().st_mtime - last_s
         for tick in self._ticks_of(table):
             if stop.is_set():
                 return
-            yield Tick(tick.clock_s, zero + tick.clock_s, tick.item)
+            yield Tick(tick.clock_s, zero + tick.clock_s, tick.item, tick.fresh, tick.problem)
 
 
 class GrowingLog(_Reads):
@@ -146,8 +158,11 @@ class GrowingLog(_Reads):
     def _new_lines(self) -> tuple[list[str], list[str]]:
         """The lines down to the header, and the whole lines that have not been read yet."""
         with self._path.open(encoding=self._encoding, errors="replace") as file:
-            lines = iter(lambda: file.readline(_MOST_MESSAGE_BYTES), "")
-            top = [line for line in islice(lines, 100) if line.endswith("\n")]
+
+            def lines(most: int) -> Iterator[str]:
+                return islice(iter(lambda: file.readline(_MOST_MESSAGE_BYTES), ""), most)
+
+            top = [line for line in lines(100) if line.endswith("\n")]
             size, mark = self._path.stat().st_size, self._mark
             # A file is known by its first read, since a rotated one can be as long as the last already.
             if not mark or size < mark["size"] or _digest(top[: mark["head"] + 1]) != mark["digest"]:
@@ -155,11 +170,11 @@ class GrowingLog(_Reads):
                     return [], []
                 head = int(table.rows[0]) - 1
                 file.seek(0)
-                deque(islice(lines, head), 0)
+                deque(lines(head), 0)
                 mark = {"head": head, "digest": _digest(top[: head + 1]), "offset": file.tell()}
             file.seek(offset := mark["offset"])
             new = []
-            for line in islice(lines, _LINES_AT_ONCE):
+            for line in lines(_LINES_AT_ONCE):
                 if not line.endswith("\n") and len(line) < _MOST_MESSAGE_BYTES:
                     break  # the rest of it is still to come
                 new.append(line)
