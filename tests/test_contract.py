@@ -13,6 +13,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -81,6 +82,19 @@ def test_the_file_alone_predicts_the_same_without_training_libraries(case, tmp_p
     assert list(printed.columns) == list(expected.columns)
     numbers = expected.select_dtypes("float").columns
     pd.testing.assert_frame_equal(printed[numbers], expected[numbers], check_dtype=False, rtol=1e-4, atol=1e-3)
+
+
+def test_a_finely_striped_frame_gets_the_same_rows_alone_and_among_others(case):
+    if case.job in ("rfid", "repairs") or case.method != registry.JOBS[case.job].default_method:
+        pytest.skip("for the default methods of the camera jobs")
+    large = np.tile(np.array([[40], [220], [90]], np.uint8), (720, 427, 3))[:, :1280]
+    frames = [large[:360, :640], large, large[::-1, ::-1]]
+    together = beltguard.load(case.run.model.path).predict(frames)
+    for at, frame in enumerate(frames[:2]):
+        own, alone = together[together["source"] == f"array {at}"], case.run.model.predict(frame)
+        numbers = [table[together.select_dtypes("number").columns].to_numpy(float) for table in (own, alone)]
+        np.testing.assert_allclose(*numbers, rtol=1e-3, atol=1e-4)
+        assert list(own["status"]) == list(alone["status"])
 
 
 def test_the_work_can_be_shared_among_workers(case):

@@ -1,5 +1,7 @@
 import datetime as dt
 import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -153,6 +155,19 @@ def test_a_workbook_gives_the_right_sheet_and_every_kind_of_date_cell(tmp_path):
     log = read_table(tmp_path / "log.XLSX", None, KINDS).convert(KINDS)
     assert list(log["segment_id"]) == ["7", "007", "8"] and list(log.index) == [4, 5, 6]
     assert list(log["repair_date"]) == list(pd.date_range("2008-01-01", periods=3))
+
+
+def test_an_excel_97_workbook_gives_the_clean_result(read):
+    table = read_table(Path(__file__).parents[1] / "stored" / "tables" / "log.xls", expected=KINDS)
+    pd.testing.assert_frame_equal(table.convert(KINDS).reset_index(drop=True), read(CLEAN).reset_index(drop=True))
+
+
+@given(st.text('ab1,;."#/ \t\r\n', max_size=40))
+def test_any_text_gives_a_table_or_a_clear_error(text):
+    Path("any.csv").write_bytes(text.encode())
+    with suppress(DataError):
+        grid = grids.read_grid(Path("any.csv"), {"a"}, None, None)
+        assert all(len(row) == len(grid.header) for row in grid.rows) and len(grid.rows) == len(grid.row_numbers)
 
 
 def test_a_dataframe_reads_like_a_file():

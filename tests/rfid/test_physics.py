@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from beltguard.core.errors import DataError
 from beltguard.rfid import physics, sample
@@ -13,6 +17,14 @@ def test_table_3_lists_s11_and_not_tau():
     assert physics.power_transmission(15.96 + 220.15j) == pytest.approx(0.267, abs=5e-4)
     assert physics.power_transmission_db(15.96 + 220.15j) == pytest.approx(-5.74, abs=5e-3)
     assert physics.power_transmission(18 + 164j) == 1
+
+
+@given(st.floats(1, 500), st.floats(-500, 500), st.sampled_from([25, 50, 75]), st.booleans())
+def test_any_impedance_survives_a_touchstone_file(resistance, reactance, port, polar):
+    reflection = (complex(resistance, reactance) - port) / (complex(resistance, reactance) + port)
+    pair = (abs(reflection), np.angle(reflection, deg=True)) if polar else (reflection.real, reflection.imag)
+    Path("any.s1p").write_text(f"# MHz S {'MA' if polar else 'RI'} R {port}\n915 {pair[0]:.15g} {pair[1]:.15g}\n")
+    assert read_touchstone(Path("any.s1p")).impedance_ohm(915) == pytest.approx(complex(resistance, reactance))
 
 
 def test_the_link_budget():

@@ -70,11 +70,19 @@ def test_a_complex_column_gives_both_transmission_figures(tmp_path):
     assert derived.iloc[0].tolist() == pytest.approx([-0.27, -5.74], abs=0.005)
 
 
+def touchstone_text(impedance_ohm):
+    """A sweep of an inductive antenna that has this impedance at 915 MHz."""
+    mhz = np.arange(860, 961, 10) + 0.0
+    z = impedance_ohm.real + 1j * impedance_ohm.imag * mhz / 915
+    rows = (f"{f:g} {s.real:.6f} {s.imag:.6f}" for f, s in zip(mhz, (z - 50) / (z + 50), strict=True))
+    return "\n".join(["! Simulated tag antenna", "# MHz S RI R 50", *rows, ""])
+
+
 def test_touchstone_files_train_and_predict(fit, paper, tmp_path):
     for label, crack in (("healthy", None), ("cracked", "vertical")):
         (tmp_path / "sweeps" / label).mkdir(parents=True)
         for number in range(6):
-            text = sample.touchstone_text(sample.sensor(crack, 2, 2)[0] + number / 5 * (1 + 1j))
+            text = touchstone_text(sample.sensor(crack, 2, 2)[0] + number / 5 * (1 + 1j))
             (tmp_path / "sweeps" / label / f"{number}.s1p").write_text(text)
     for model in (fit(tmp_path / "sweeps").model, fit(paper, features="impedance", targets="cracked").model):
         assert model.predict(tmp_path / "sweeps")["label"].tolist() == ["cracked"] * 6 + ["healthy"] * 6

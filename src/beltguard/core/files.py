@@ -129,7 +129,9 @@ def claimed(folder: Path) -> Iterator[bool]:
     from filelock import FileLock, Timeout
 
     # The lock lies on the local disk, since network drives often cannot lock.
-    lock = FileLock(Path(tempfile.gettempdir(), f"beltguard-{content_key(str(folder.resolve())):016x}.lock"), timeout=0)
+    lock = FileLock(
+        Path(tempfile.gettempdir(), f"beltguard-{content_key(bytes(folder.resolve())):016x}.lock"), timeout=0
+    )
     try:
         lock.acquire()
     except Timeout:

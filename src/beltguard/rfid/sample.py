@@ -83,14 +83,6 @@ def reader_log(
     return pd.concat(logs).sort_values("timestamp", ignore_index=True)
 
 
-def touchstone_text(impedance_ohm: complex) -> str:
-    """A sweep of an inductive antenna that has this impedance at 915 MHz."""
-    mhz = np.arange(860, 961, 10) + 0.0
-    z = impedance_ohm.real + 1j * impedance_ohm.imag * mhz / 915
-    rows = (f"{f:g} {s.real:.6f} {s.imag:.6f}" for f, s in zip(mhz, (z - 50) / (z + 50), strict=True))
-    return "\n".join(["! Simulated tag antenna", "# MHz S RI R 50", *rows, ""])
-
-
 def simulate(folder: Path, seed: int, tiny: bool) -> Sample:
     rng = np.random.default_rng(seed)
     for name in ("features.csv", "fresh.csv"):

@@ -147,7 +147,7 @@ def _announce(remaining: list[_Cell], total: int) -> None:
 
 
 def _finished(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in FILES) and not any(folder.glob("unfinished-*"))
+    return (folder / METRICS).is_file() and not any(folder.glob("unfinished-*"))
 
 
 def _run(cell: _Cell, folder: Path | None) -> tuple[str, dict[str, bytes]]:

@@ -94,7 +94,7 @@ def staging(folder: Path) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=folder))
     try:
         yield scratch
-        for file in scratch.iterdir():
+        for file in sorted(scratch.iterdir(), key=lambda file: file.name == METRICS):  # it marks a finished run
             file.replace(folder / file.name)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

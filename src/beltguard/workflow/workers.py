@@ -8,7 +8,7 @@ import pickle
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, redirect_stderr
 from pathlib import Path
@@ -60,7 +60,7 @@ class Workers:
         """Whether tasks may run on other machines."""
         return self._scheduler is not None
 
-    def map(self, function: Callable[..., T], tasks: Mapping[K, tuple[Any, ...]]) -> Iterator[tuple[K, T]]:
+    def map(self, function: Callable[..., T], tasks: Mapping[K, tuple[Any, ...]]) -> Generator[tuple[K, T], None, None]:
         """Each task's name with `function(*arguments)`, as they finish. A task whose worker dies is run again."""
         from beltguard.core.runtime import cores
 
