@@ -145,3 +145,10 @@ def test_dead_pixels_of_a_float_picture_do_not_set_its_levels(tmp_path):
     celsius[30, 30:32] = np.nan, np.inf
     cv2.imwrite(tmp_path / "a.tif", celsius)
     assert listed(tmp_path).resolved == {"data.levels": [38, 62]}
+
+
+def test_a_header_with_an_absurd_width_is_a_damaged_picture(tmp_path):
+    content = bytearray(images.encode(scene(0), ".bmp"))
+    content[18:22] = (2**21).to_bytes(4, "little")
+    (tmp_path / "a.bmp").write_bytes(content)
+    assert "damaged" in read_still(tmp_path / "a.bmp").problem

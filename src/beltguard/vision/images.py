@@ -65,16 +65,21 @@ def decode(path: Path, min_side: int | None = None) -> Decoded:
         raise DataError(Problem("is not a picture, or is damaged.", str(path))) from None
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:  # the last three from HEIC
         raise DataError(Problem(f"cannot be read ({error}).", str(path))) from error
-    # imdecode, unlike imread, refuses a truncated JPEG. It turns the picture upright by its EXIF.
-    pixels = cv2.imdecode(
-        np.frombuffer(content, np.uint8), _REDUCED.get(factor, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-    )
+    pixels = _decoded(content, _REDUCED.get(factor, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH))
     if pixels is None:
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH)  # a float TIFF has no colour form
+        pixels = _decoded(content, cv2.IMREAD_ANYDEPTH)  # a float TIFF has no colour form
     if pixels is None:
         raise DataError(Problem("is damaged or cut short.", str(path)))
     pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
     return Decoded(pixels, (width, height) if factor > 1 else (pixels.shape[1], pixels.shape[0]))
+
+
+def _decoded(content: bytes, flags: int) -> np.ndarray | None:
+    """imdecode, unlike imread, refuses a truncated JPEG. It turns the picture upright by its EXIF."""
+    try:
+        return cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error:  # as for a header that states an absurd width
+        return None
 
 
 def to_rgb8(pixels: np.ndarray, levels: Levels | None = None) -> np.ndarray:

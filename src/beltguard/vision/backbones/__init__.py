@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -131,6 +132,6 @@ def _exported(name: str, weights_dir: Path | None) -> bytes:
 
     example = np.random.default_rng(0).integers(0, 256, (2, 112, 140, 3), np.uint8)
     graph = to_onnx(network(name, backbone.stages, weights_dir), [example])
-    with replacing(path) as draft:
+    with suppress(OSError), replacing(path) as draft:  # a cache that cannot be written only costs time
         draft.write_bytes(graph)
     return graph
