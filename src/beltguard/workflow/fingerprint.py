@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,17 @@ def _essence(data: Dataset | None) -> Dataset | None:
     """`key` already stands for a picture's contents, so they are not read again."""
     if data is None:
         return None
-    return replace(data, samples=data.samples.drop(columns=["path", "_look"], errors="ignore"), cache={})
+
+    @cache
+    def marked(path: Path) -> str:
+        """Many samples may name one mask, video or folder. A folder's files are samples themselves."""
+        return f"{path} {content_key(path) if path.is_file() else ''}"
+
+    samples = data.samples.drop(columns=["path", "_look"], errors="ignore")
+    for name in samples.columns[samples.dtypes.map(pd.api.types.is_object_dtype).to_numpy(bool)]:
+        cells = [marked(cell) if isinstance(cell, Path) else cell for cell in samples[name]]
+        samples[name] = pd.Series(cells, samples.index, dtype=object)
+    return replace(data, samples=samples, cache={})
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
