@@ -1,9 +1,10 @@
 import cv2
 import numpy as np
 import pytest
+from scipy import stats
 
 from beltguard.blockage.data import list_footage
-from beltguard.blockage.holdback import strays, suspects
+from beltguard.blockage.thresholds import robust_threshold, strays
 from beltguard.blockage.view import View
 from beltguard.core.config_file import load_config
 from beltguard.core.errors import DataError
@@ -61,12 +62,29 @@ def test_only_scores_far_past_the_tail_are_set_aside():
     assert not strays(np.append(clean[0], 30), 0, 0.01).any()
 
 
-def test_faint_strays_are_suspected_at_a_bounded_cost():
-    clean = np.random.default_rng(0).normal(size=(200, 100))
-    assert np.mean([suspects(scores, 0.04, 0.01).mean() for scores in clean]) < 0.005
-    assert suspects(np.append(clean[0], [3.8, 4]), 0.04, 0.01)[100:].all()
-    assert suspects(np.append(clean[0], [9] * 10), 0.04, 0.01).sum() == 4
-    assert not suspects(np.append(clean[0], 9), 0.04, 0.001).any()
+def threshold(scores):
+    return robust_threshold(scores[~strays(scores, 0.08, 0.01)], 0.04, 0.01).value
+
+
+@pytest.mark.parametrize("count", [104, 600])
+@pytest.mark.parametrize("law", [stats.norm(), stats.gamma(12), stats.lognorm(0.3)], ids=["light", "usual", "heavy"])
+def test_a_budget_of_one_percent_flags_about_one_percent_of_clean_scores(law, count):
+    held_back = law.rvs((200, count), random_state=0)
+    assert 0.005 < law.sf([threshold(scores) for scores in held_back]).mean() < 0.016
+
+
+def test_faint_strays_do_not_decide_the_threshold():
+    law = stats.lognorm(0.2)
+    clean = law.ppf(np.arange(1, 103) / 103)
+    hidden = np.append(clean, law.isf([1.2e-3, 1e-3]))
+    assert not strays(hidden, 0.08, 0.01).any() and 0.005 < law.sf(threshold(hidden)) < 0.01
+    assert robust_threshold(hidden, 0, 0.01).value == hidden.max()
+    assert np.isfinite([robust_threshold(clean[:count], 0.1, 0.01).value for count in range(2, 30)]).all()
+
+
+def test_a_project_folder_named_after_the_job_is_normal_footage(tmp_path):
+    assert listed(tmp_path, ["blockage/a.mp4"], "blockage")["blockage/a.mp4"].kind == "good"
+    assert listed(tmp_path, ["good/a.mp4"], "blockage")["blockage/a.mp4"].kind == "blockage"
 
 
 def test_check_draws_the_region(chute, cli, tmp_path):

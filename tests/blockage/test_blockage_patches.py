@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 
 import beltguard
 from beltguard.blockage import patch_model
+from beltguard.blockage.predictor import AlarmPredictor
 from beltguard.blockage.sample import write_stills
 from beltguard.blockage.scene import Moment
+from beltguard.blockage.thresholds import strays
 from beltguard.core.errors import DataError, UsageError
 from beltguard.vision.images import write_image
 from tests.blockage.quick import fit
@@ -41,9 +44,32 @@ def test_the_box_is_in_pixels_of_a_frame_of_any_size(chute):
 
 
 def test_a_covered_camera_is_unknown(chute):
-    [row] = chute.model.predict(np.full((240, 320, 3), 9, np.uint8)).to_dict("records")
-    assert row["status"] == "unknown" and "no detail" in row["reason"] and row["alarm"] is None
+    [row] = chute.model.predict(np.random.default_rng(0).integers(5, 16, (240, 320, 3), np.uint8)).to_dict("records")
+    assert row["status"] == "unknown" and "blank" in row["reason"] and row["alarm"] is None
     assert np.isfinite(row["score"])
+
+
+def test_fresh_normal_frames_are_flagged_at_about_the_budget(chute):
+    """One held-back set gives a noisy threshold, so the share is averaged over many, drawn from real scores."""
+    states = [{}, {}, {"night": True}, {"loaded": False}]
+    scores = np.concatenate([chute.model.predict(frames(chute.scene, 100, 100 * at, **state))["score"]
+                             for at, state in enumerate(states)]).astype(np.float32)  # fmt: skip
+    predictor, shares = chute.model.predictor(), []
+    for seed in range(200):
+        held, fresh = np.split(np.random.default_rng(seed).permutation(scores), [104])
+        fitted = replace(predictor.fitted, arrays={"normal/score": held[~strays(held, 0.08, 0.01)]})
+        shares.append((fresh > AlarmPredictor(fitted, predictor.config, predictor.detector).threshold.value).mean())
+    assert 0.006 < np.mean(shares) < 0.015
+
+
+def test_a_file_from_before_the_present_rules_keeps_its_threshold_and_its_blank_check(chute):
+    predictor = chute.model.predictor()
+    facts = {key: value for key, value in predictor.fitted.facts.items() if key != "rules"}
+    fitted = replace(predictor.fitted, facts=facts, arrays={"normal/score": np.append(np.arange(100.0), [150, 170])})
+    earlier = AlarmPredictor(fitted, predictor.config, predictor.detector)
+    assert earlier.threshold.value == 150
+    speck = cv2.circle(np.full((240, 320, 3), 90, np.uint8), (99, 99), 9, (255, 255, 255), -1)
+    assert "alarm" in earlier.predict(list(earlier.read([speck])))[0]
 
 
 def test_a_looser_budget_needs_no_training(chute):
@@ -86,7 +112,7 @@ def test_marked_frames_become_normal_and_faults_stay_faults(chute, tmp_path):
 
 def test_marking_again_and_again_stays_within_a_limit():
     rng = np.random.default_rng(0)
-    model = patch_model.PatchModel.fit(rng.normal(size=(20, 8, 8, 6)), rng.normal(3, 1, (50, 6)), rng)
+    model = patch_model.PatchModel.fit(rng.normal(size=(20, 8, 8, 6)), rng.normal([[[0]], [[3]]], 1, (2, 50, 6)), rng)
     for shift in range(10, 130, 10):
         model = model.with_marked(rng.normal(shift, 1, (20, 8, 8, 6)), 1.0, rng)
     assert len(model.marked.centres) == patch_model.MOST_MARKED
@@ -120,7 +146,7 @@ def test_too_little_or_blind_footage_is_refused(chute, tmp_path):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize(("name", "least"), [("ore_belt", 0.94), ("magnetic_tile", 0.76)])
+@pytest.mark.parametrize(("name", "least"), [("ore_belt", 0.96), ("magnetic_tile", 0.8)])
 def test_the_default_beats_its_baseline_on_public_data(shared_data, name, least):
     scores = beltguard.train({"job": "blockage", "data": {"path": shared_data / name}}).metrics["scores"]
     assert scores["auroc"]["value"] > least and scores["auroc"]["beats_baseline"] == "clearly"

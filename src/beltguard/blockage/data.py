@@ -12,6 +12,7 @@ from beltguard.core.alarms import DAY_S, frames_needed
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import DataError, Problem
 from beltguard.core.names import fold
+from beltguard.core.parts import is_test_name, part_of
 from beltguard.core.progress import duration
 from beltguard.core.results import Block, Section
 from beltguard.vision import drawing
@@ -24,18 +25,17 @@ from beltguard.vision.video import is_video
 GOOD = "good"
 _NORMAL = {fold(name) for name in (GOOD, "normal", "ok", "clear", "healthy", "regular", "unblocked")}
 _ANOMALOUS = {fold(name) for name in ("bad", "abnormal", "anomaly", "anomalies", "anomalous", "blocked", "blockage")}
-_HELD_OUT = {fold(name) for name in ("test", "testing", "val", "valid", "validation")}
-_PARTS = _HELD_OUT | {"train", "training"}
 _MASKS = {fold(name) for name in ("ground_truth", "mask", "masks")}
 
 
 def load(config: BlockageConfig) -> Dataset:
     """A row for each still and each second of video, with its `kind` and the path of its `mask`."""
     files = list_footage(config.data.path)
+    files["stratum"] = files["kind"]
     # A fixed camera's frames all look alike, so only an exact copy counts as a leak; the model's memory finds those.
     found = catalogue(files.rename(columns={"held_out": "test"}), config.data)
-    samples = found.samples.rename(columns={"test": "held_out"})
-    samples["stratum"] = samples["kind"]
+    # Without the stills' looks, a model's size does not grow with the footage.
+    samples = found.samples.rename(columns={"test": "held_out"}).drop(columns="_look")
     fields = found.fields() | {"samples": samples}
     if config.train.earlier and (samples["kind"] == GOOD).all() and not samples["held_out"].any():
         samples["group"] = 0  # frames marked as normal must all reach the model, so no split may hold any out
@@ -50,12 +50,12 @@ def list_footage(path: Path) -> pd.DataFrame:
     folders = {file: names for file, names in folders.items() if not _MASKS & set(map(fold, names))}
     if not folders:
         raise DataError(Problem("holds only masks. Name the folder that holds the frames.", str(path)))
-    parts = {file: fold(names[0]) if names and fold(names[0]) in _PARTS else "" for file, names in folders.items()}
+    parts = {file: names[0] if names and part_of(names[0]) else "" for file, names in folders.items()}
     below = {file: names[bool(parts[file]) :] for file, names in folders.items()}
     labelled = {parts[file] for file, names in below.items() if (_NORMAL | _ANOMALOUS) & set(map(fold, names))}
     depth = next((at for names in below.values() for at, name in enumerate(names) if fold(name) in _NORMAL), None)
     if depth is not None:
-        labelled |= _HELD_OUT
+        labelled |= set(filter(is_test_name, parts.values()))
     masks = _find_masks(root)
     default = root.name if _is_kind(root) else GOOD
     rows, loose = [], []
@@ -64,7 +64,7 @@ def list_footage(path: Path) -> pd.DataFrame:
         if kind is None:
             loose.append(Problem("lies beside the folders of kinds. Move it into good/ or a kind's folder.", str(file)))
         mask = masks.get((fold(kind), file.stem.casefold())) if kind != GOOD and not is_video(file) else None
-        rows.append({"path": file, "kind": kind, "mask": mask, "held_out": parts[file] in _HELD_OUT})
+        rows.append({"path": file, "kind": kind, "mask": mask, "held_out": is_test_name(parts[file])})
     if loose:
         raise DataError(loose)
     return pd.DataFrame(rows)
@@ -82,7 +82,10 @@ def _kind(names: Sequence[str], depth: int) -> str | None:
 
 def _is_kind(folder: Path) -> bool:
     """Whether this folder, named on its own, is one of anomalies, such as test/rebar."""
-    return fold(folder.name) in _ANOMALOUS or (fold(folder.parent.name) in _HELD_OUT and _beside_good(folder))
+    name, in_test = fold(folder.name), is_test_name(folder.parent.name)
+    if name == "blockage":  # as likely a project that is named after its job
+        return in_test or _beside_good(folder)
+    return name in _ANOMALOUS or (in_test and _beside_good(folder))
 
 
 def _beside_good(folder: Path) -> bool:
@@ -91,7 +94,7 @@ def _beside_good(folder: Path) -> bool:
 
 def _find_masks(root: Path) -> dict[tuple[str, str], Path]:
     """Masks by kind and name, from ground_truth/<kind>/ in the data's folder or beside its test folder."""
-    homes = [root, *(folder.parent for folder in (root, root.parent) if fold(folder.name) in _HELD_OUT)]
+    homes = [root, *(folder.parent for folder in (root, root.parent) if is_test_name(folder.name))]
     return {
         (fold(file.parent.name), file.stem.casefold().removesuffix("_mask")): file
         for home in homes

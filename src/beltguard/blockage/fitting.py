@@ -10,8 +10,9 @@ import pandas as pd
 from beltguard.blockage import motion
 from beltguard.blockage.config import BlockageConfig
 from beltguard.blockage.data import GOOD
-from beltguard.blockage.holdback import hold_back, spread, strays
-from beltguard.blockage.predictor import LEAST_CONTRAST, AlarmPredictor, Detector, examine
+from beltguard.blockage.holdback import hold_back, spread
+from beltguard.blockage.predictor import RULES, AlarmPredictor, Detector, examine
+from beltguard.blockage.thresholds import strays
 from beltguard.blockage.view import View
 from beltguard.core.contract import Fitted
 from beltguard.core.dataset import Dataset
@@ -51,7 +52,7 @@ def fit_alarm(data: Dataset, config: BlockageConfig, view: View, learn: Learn) -
         frames = track(read_samples(earlier[read], config.data.levels, view.min_side), "Learning", int(read.sum()))
         for frame, key, wanted in zip(frames, earlier["key"][read], chosen[read], strict=True):
             cut = view.cut(frame.rgb)
-            if view.contrast(cut) < LEAST_CONTRAST:
+            if view.is_blank(cut):
                 continue
             if frame.time_s is not None:
                 learner.see(frame.source, frame.time_s, frame.rgb)
@@ -72,6 +73,7 @@ def fit_alarm(data: Dataset, config: BlockageConfig, view: View, learn: Learn) -
     strangest = pd.concat([pd.Series(scores, keys), later.set_index("key")["score"]]).dropna()
     kept = {name: later[name][~stray].to_numpy(np.float32) for name in later if name != "key"}
     facts = {
+        "rules": RULES,
         "view": view.facts(),
         "frames": {"learnt": len(keys), "held_back": len(later), "strays": int(stray.sum())},
         "strangest": strangest.nlargest(STRANGEST_SHOWN).index.tolist(),
@@ -91,9 +93,10 @@ def _score_later(
         for batch in batched((frame for _, frame in recording), AlarmPredictor.batch):
             for frame, found in zip(batch, examine(detector, view, [frame.rgb for frame in batch]), strict=True):
                 reading = meter.read(frame.time_s, frame.rgb) if meter and frame.time_s is not None else None
-                rows.append((found.score, found.contrast, reading.share if reading else 0.0))
-    scored = pd.DataFrame(rows, samples.index, ["score", "contrast", "stalled"])
-    scored = scored.join(samples[["key", "recording", "time_s"]])[scored["contrast"] >= LEAST_CONTRAST]
+                rows.append((found.score, found.contrast, reading.share if reading else 0.0, found.blank))
+    scored = pd.DataFrame(rows, samples.index, ["score", "contrast", "stalled", "blank"])
+    blank = scored.pop("blank")
+    scored = scored[~blank].join(samples[["key", "recording", "time_s"]])
     if len(scored) < 2:
         raise _blind(config)
     return scored

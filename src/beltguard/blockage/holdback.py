@@ -1,6 +1,4 @@
-"""Which normal footage sets the threshold, and which of its scores are too strange to be normal."""
-
-import math
+"""Which normal footage sets the threshold."""
 
 import cv2
 import numpy as np
@@ -54,30 +52,3 @@ def _alike(samples: pd.DataFrame, blocks: np.ndarray, view: View, levels: Levels
     looks = pd.DataFrame(np.reshape(small, (len(shown), -1)).astype(float)).groupby(blocks[shown]).mean().to_numpy()
     distance = np.abs(looks[:, None] - looks).mean(axis=2)
     return distance <= max(4 * np.median(np.sort(distance)[:, 1]), 0.1 * looks.mean())
-
-
-def strays(scores: np.ndarray, most_share: float, rate: float) -> np.ndarray:
-    """A mask of the scores that lie far past the tail of the rest, which would lift the threshold over real anomalies.
-
-    The tail is taken as exponential through the 60th and 88th percentiles. The fence is where it leaves a fifth of the
-    budget, so setting these aside costs clean footage little.
-    """
-    low, high = np.quantile(scores, [0.6, 0.88])
-    fence = low + (high - low) * math.log(0.4 / min(rate / 5, 0.002)) / math.log(0.4 / 0.12)
-    return _top(scores, math.ceil(most_share * len(scores))) & (scores > fence)
-
-
-def suspects(scores: np.ndarray, most_share: float, rate: float) -> np.ndarray:
-    """A mask of the top scores that lie three robust standard deviations above the median.
-
-    A faint anomaly passes the fence of `strays`, and two in a hundred frames are enough to decide a threshold of 1%.
-    This nearer fence also catches some normal frames, so it may take no more than four times the budget.
-    """
-    low, middle, high = np.quantile(scores, [0.25, 0.5, 0.75])
-    return _top(scores, math.floor(min(most_share, 4 * rate) * len(scores))) & (
-        scores > middle + 3 * (high - low) / 1.349
-    )
-
-
-def _top(scores: np.ndarray, count: int) -> np.ndarray:
-    return np.argsort(np.argsort(-scores, kind="stable")) < count

@@ -15,11 +15,14 @@ from typing import Self
 import cv2
 import numpy as np
 
+from beltguard.blockage.discriminator import Discriminator
+
 PROTOTYPES = 192
 MOST_MARKED = 768
 """How many prototypes the frames marked as normal may add."""
-SAMPLE = 16_000
-HIDDEN, STEPS, BATCH = 64, 400, 256
+SAMPLE = 24_000
+SHRINKAGE = 0.3
+"""Added to the diagonal of the correlations, so that whitening does not blow up the directions that hold only noise."""
 DISTANCE_WEIGHT = 3.0
 OUT_OF_PLACE = 4.0
 FLOOR = 0.1
@@ -36,7 +39,7 @@ class Whitening:
         centred = x - mean
         covariance = (centred.T @ centred).astype(float) / len(x)
         spread = np.sqrt(np.diag(covariance) + 1e-4 * np.diag(covariance).mean() + 1e-12)
-        lower = np.linalg.cholesky(covariance / np.outer(spread, spread) + 0.01 * np.eye(len(mean)))
+        lower = np.linalg.cholesky(covariance / np.outer(spread, spread) + SHRINKAGE * np.eye(len(mean)))
         return cls(mean, (np.linalg.inv(lower).T / spread[:, None]).astype(np.float32))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -103,40 +106,6 @@ def _squared_distances(z: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Discriminator:
-    """g(z) = relu(z A + a) B + b: the log odds that a patch was painted."""
-
-    first: np.ndarray
-    first_bias: np.ndarray
-    second: np.ndarray
-    second_bias: np.ndarray
-
-    @classmethod
-    def fit(cls, normal: np.ndarray, painted: np.ndarray, rng: np.random.Generator) -> Self:
-        """Cross-entropy by AdamW. It takes a tenth of a second here, where importing Keras takes several."""
-        width = normal.shape[1]
-        start = rng.normal(0, 0.5 / width**0.5, (width, HIDDEN)), np.zeros(HIDDEN), np.full(HIDDEN, 1 / HIDDEN), [0]
-        weights = [np.array(one, np.float32) for one in start]
-        means, squares = ([np.zeros_like(one) for one in weights] for _ in range(2))
-        truth = (np.arange(BATCH + BATCH // 4) >= BATCH).astype(np.float32)
-        for step in range(1, STEPS + 1):
-            z = np.vstack([normal[rng.integers(len(normal), size=BATCH)], rng.choice(painted, BATCH // 4)])
-            hidden = np.maximum(z @ weights[0] + weights[1], 0)
-            error = (0.5 + 0.5 * np.tanh((hidden @ weights[2] + weights[3]) / 2) - truth) / len(z)
-            back = np.outer(error, weights[2]) * (hidden > 0)
-            gradients = z.T @ back, back.sum(axis=0), hidden.T @ error, error.sum(keepdims=True)
-            for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=True):
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient**2 - square)
-                direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
-                weight -= 3e-3 * (1 - step / STEPS) * (direction + 0.1 * weight)
-        return cls(*weights)
-
-    def __call__(self, z: np.ndarray) -> np.ndarray:
-        return np.maximum(z @ self.first + self.first_bias, 0) @ self.second + self.second_bias
-
-
-@dataclass(frozen=True)
 class Scale:
     weight: np.ndarray
     """b, which gives the distance term a set spread on normal patches."""
@@ -155,12 +124,12 @@ class PatchModel:
 
     @classmethod
     def fit(cls, maps: np.ndarray, painted: np.ndarray, rng: np.random.Generator) -> Self:
-        """From normal feature maps (frames, rows, columns, width) and painted patches (count, width)."""
+        """From normal maps (frames, rows, columns, width) and patches before and after painting (2, count, width)."""
         x, places = sample(maps, SAMPLE, rng)
         whitening = Whitening.fit(x)
         z = whitening(x)
         prototypes = Prototypes.fit(z, places, maps.shape[1:3], rng)
-        discriminator = Discriminator.fit(z, whitening(painted), rng)
+        discriminator = Discriminator.fit(z, whitening(painted[0]), whitening(painted[1]), rng)
         ratios = prototypes.log_ratio(*prototypes.nearest(z, places))
         weight = np.array(DISTANCE_WEIGHT / max(ratios.std(), 0.1), np.float32)
         scores, cells = discriminator(z) + weight * ratios, len(prototypes.unfamiliar)

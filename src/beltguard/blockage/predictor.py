@@ -9,18 +9,20 @@ import cv2
 import numpy as np
 
 from beltguard.blockage import motion
-from beltguard.blockage.holdback import suspects
 from beltguard.blockage.threads import map_frames
+from beltguard.blockage.thresholds import capped_threshold, robust_threshold
 from beltguard.blockage.view import View
 from beltguard.core.alarms import Persistence, Threshold, threshold_for_day, threshold_for_rate
 from beltguard.core.contract import Fitted, Row, Stream
 from beltguard.vision import drawing
+from beltguard.vision.blank import BLANK
 from beltguard.vision.frames import Frame
 from beltguard.vision.predictor import FramePredictor
 
 BOX = ("x1", "y1", "x2", "y2")
-LEAST_CONTRAST = 1.5
-BLIND = "the picture has no detail: the camera may be covered, dark or dazzled"
+RULES = 2
+"""Which rules for the threshold and for a blank picture a model was made under. A file without this fact has 1."""
+_LEAST_CONTRAST = 1.5  # what is blank under rules 1
 _FINE = 4  # a heat map is enlarged this many times before it is outlined
 
 
@@ -39,16 +41,13 @@ class Finding:
     score: float
     heat: np.ndarray
     contrast: float
-
-    @property
-    def blind(self) -> bool:
-        return self.contrast < LEAST_CONTRAST
+    blank: bool
 
 
 def examine(detector: Detector, view: View, pictures: Sequence[np.ndarray]) -> list[Finding]:
     def one(rgb: np.ndarray) -> Finding:
         cut = view.cut(rgb)
-        return Finding(*detector(view.finish(cut)), view.contrast(cut))
+        return Finding(*detector(view.finish(cut)), view.contrast(cut), view.is_blank(cut))
 
     return map_frames(one, pictures, detector.parallel and len(pictures) > 1)
 
@@ -58,6 +57,7 @@ class AlarmPredictor(FramePredictor):
 
     columns = ("source", "frame", "score", "threshold", "alarm", *BOX, "peak_x", "peak_y", "time_s", "motion")
     batch = 32
+    stills_stand_alone = True
 
     def __init__(self, fitted: Fitted, config: Any, detector: Detector) -> None:
         super().__init__(fitted, config)
@@ -66,10 +66,9 @@ class AlarmPredictor(FramePredictor):
         self.uses_motion = config.motion and "motion/change" in fitted.arrays
         normal = fitted.arrays["normal/score"]
         self.usual = float(np.median(normal))
-        # Capping the suspects keeps the count of frames, on which calibration depends.
-        suspect = suspects(normal, config.stray_share, config.false_alarm_rate)
-        self.threshold = threshold_for_rate(np.minimum(normal, normal[~suspect].max()), config.false_alarm_rate)
-        self.set_aside = fitted.facts["frames"]["strays"] + int(suspect.sum())
+        self._first_rules = "rules" not in fitted.facts
+        rule = capped_threshold if self._first_rules else robust_threshold
+        self.threshold = rule(normal, config.stray_share, config.false_alarm_rate)
 
     @cached_property
     def video_threshold(self) -> Threshold:
@@ -109,8 +108,8 @@ class AlarmPredictor(FramePredictor):
         threshold = (self.threshold if frame.time_s is None else self.video_threshold).value
         row = {"source": frame.source, "frame": frame.index, "score": finding.score, "threshold": threshold}
         row |= {"time_s": frame.time_s, "_heat": finding.heat, "_contrast": finding.contrast}
-        if finding.blind:
-            return row | {"status": "unknown", "reason": BLIND}
+        if finding.contrast < _LEAST_CONTRAST if self._first_rules else finding.blank:
+            return row | {"status": "unknown", "reason": BLANK}
         left, top, right, bottom = self.view.region.bounds(frame.size)
         heat = cv2.resize(finding.heat, None, fx=_FINE, fy=_FINE, interpolation=cv2.INTER_CUBIC)
         across, down = (right - left) / heat.shape[1], (bottom - top) / heat.shape[0]

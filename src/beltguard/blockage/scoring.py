@@ -86,7 +86,7 @@ def score(outcomes: pd.DataFrame, data: Dataset, predictor: AlarmPredictor) -> S
     judged = outcomes[~blind | (outcomes["kind"] != GOOD)].reset_index(drop=True)
     remarks = _remarks(judged, predictor)
     if blind.any():
-        remarks.append(f"{blind.sum():,} frames had no detail and could not be judged.")
+        remarks.append(f"{blind.sum():,} frames were blank and could not be judged.")
     if judged.empty:
         return Scorecard(remarks=remarks)
     kinds, stress = sections.by_kind(judged), sections.under_stress(judged)

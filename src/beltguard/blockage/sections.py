@@ -139,7 +139,7 @@ def strangest(data: Dataset, predictor: AlarmPredictor, fit: Callable[[Any], Any
     counts = facts["frames"]
     blocks: list[Block] = [
         f"The model learnt from {counts['learnt']:,} normal frames, and {counts['held_back']:,} later ones set the"
-        f" threshold; {predictor.set_aside:,} of those were set aside as too strange. If a frame below shows a"
+        f" threshold; {counts['strays']:,} of those were set aside as too strange. If a frame below shows a"
         " fault, take it out of the training footage. If it shows a rare but normal state, record more of that.",
         Gallery([_picture(predictor, frame, row, f"score {row['score']:.3g}") for frame, row in shown]),
     ]

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from beltguard.vision.blank import is_blank
 from beltguard.vision.images import resize
 from beltguard.vision.regions import WHOLE_FRAME, Region
 
@@ -60,9 +61,9 @@ class View:
         return math.ceil(max(side / share for side, share in zip(self.size, self.region.extent, strict=True)))
 
     @cached_property
-    def _outside(self) -> np.ndarray | None:
+    def _inside(self) -> np.ndarray | None:
         mask = self.region.mask(self.size)
-        return None if mask.all() else (~mask).astype(np.uint8)
+        return None if mask.all() else mask.astype(np.uint8)
 
     def cut(self, rgb: np.ndarray) -> np.ndarray:
         """The region at the view's size."""
@@ -70,8 +71,8 @@ class View:
 
     def finish(self, cut: np.ndarray) -> np.ndarray:
         """Blank what lies outside a polygon, so that nothing there can raise an alarm, and apply the steps."""
-        if self._outside is not None:
-            cut = cv2.copyTo(np.full_like(cut, 110), self._outside, cut.copy())
+        if self._inside is not None:
+            cut = cv2.copyTo(cut, self._inside, np.full_like(cut, 110))
         for step in self.steps:
             cut = STEPS[step](cut)
         return np.ascontiguousarray(cut)
@@ -80,9 +81,11 @@ class View:
         return self.finish(self.cut(rgb))
 
     def contrast(self, cut: np.ndarray) -> float:
-        """The standard deviation of grey levels in the region: the naive score, and near zero for a blind camera."""
-        inside = None if self._outside is None else 1 - self._outside
-        return float(cv2.meanStdDev(cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY), mask=inside)[1][0, 0])
+        """The standard deviation of grey levels in the region, which is the baseline's score."""
+        return float(cv2.meanStdDev(cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY), mask=self._inside)[1][0, 0])
+
+    def is_blank(self, cut: np.ndarray) -> bool:
+        return is_blank(cut, self._inside)
 
 
 def top_mean(heat: np.ndarray, share: float = 0.03) -> float:

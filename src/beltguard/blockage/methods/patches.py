@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 import cv2
@@ -28,8 +29,10 @@ from beltguard.vision import backbones
 from beltguard.vision.frames import read_samples
 
 PAINTED_FRAMES = 192
+EDGE_WEIGHT = 0.75
+"""The outermost patches count for less: the network sees padding there, and only half of whatever enters the view."""
 _LEAST_MARKED_VIEWS = 48
-_LEAST_COVER = 0.04
+_LEAST_COVER = 0.02
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class Preset:
 
 
 PRESETS = {
-    "fast": Preset("mobilenetv4", ("stride16", "stride32"), 256, 32, False, True),
-    "accurate": Preset("dinov2", ("layer6", "layer9"), 252, 14, True, False),
+    "fast": Preset("mobilenetv4", ("stride16", "stride32", "stride8"), 256, 32, False, True),
+    "accurate": Preset("dinov2", ("layer9", "layer11"), 252, 14, True, False),
 }
 
 
@@ -63,7 +66,7 @@ class PatchConfig(BlockageConfig):
 
 
 class Features:
-    """A view's stages on the grid of the finest, side by side."""
+    """A view's stages on the grid of the first, side by side."""
 
     def __init__(self, graph: bytes, preset: Preset) -> None:
         self._graph, self._preset = Graph(graph, 1 if preset.parallel else None), preset
@@ -80,16 +83,19 @@ class Features:
 
 
 class PatchDetector:
-    def __init__(self, features: Features, model: PatchModel, view: View, preset: Preset) -> None:
+    def __init__(self, features: Features, model: PatchModel, view: View, preset: Preset, edge_weight: float) -> None:
         self.features, self.model, self.parallel = features, model, preset.parallel
-        self._view = view
+        self._edge_weight = edge_weight
+        self._outside = cache(lambda grid: ~view.region.mask(grid[::-1]))
 
     def __call__(self, pixels: np.ndarray) -> tuple[float, np.ndarray]:
         return self.judge(self.features(pixels))
 
     def judge(self, features: np.ndarray) -> tuple[float, np.ndarray]:
         heat = self.model(features)
-        heat[~self._view.region.mask(heat.shape[::-1])] = heat.min()
+        heat[[0, -1]] *= self._edge_weight
+        heat[1:-1, [0, -1]] *= self._edge_weight
+        heat[self._outside(heat.shape)] = heat.min()
         return top_mean(heat), heat
 
 
@@ -100,7 +106,8 @@ def predictor(fitted: Fitted, config: Any) -> AlarmPredictor:
 def _detector(fitted: Fitted) -> PatchDetector:
     preset, view = PRESETS[fitted.facts["preset"]], View.from_facts(fitted.facts["view"])
     features = Features(fitted.files["backbone.onnx"], preset)
-    return PatchDetector(features, PatchModel.from_arrays(fitted.arrays), view, preset)
+    model = PatchModel.from_arrays(fitted.arrays)
+    return PatchDetector(features, model, view, preset, fitted.facts.get("edge_weight", 1))
 
 
 def fit(data: Dataset, config: PatchConfig, training: Training) -> Fitted:
@@ -114,9 +121,9 @@ def fit(data: Dataset, config: PatchConfig, training: Training) -> Fitted:
     def learn(views: Iterator[np.ndarray], samples: pd.DataFrame) -> tuple[Fitted, PatchDetector, np.ndarray]:
         maps, painted = _one_pass(views, len(samples), features, preset, config.seed)
         trusted = maps[_least_strange(maps, config.stray_share, rng)]
-        detector = PatchDetector(features, PatchModel.fit(trusted, painted, rng), view, preset)
+        detector = PatchDetector(features, PatchModel.fit(trusted, painted, rng), view, preset, EDGE_WEIGHT)
         scores = [score for score, _ in map_frames(detector.judge, maps, True)]
-        facts = {"preset": config.method.preset, "settings": _settings(config)}
+        facts = {"preset": config.method.preset, "settings": _settings(config), "edge_weight": EDGE_WEIGHT}
         return Fitted(facts, detector.model.arrays(), {"backbone.onnx": graph}), detector, np.array(scores)
 
     return fit_alarm(data, config, view, learn)
@@ -125,7 +132,7 @@ def fit(data: Dataset, config: PatchConfig, training: Training) -> Fitted:
 def _one_pass(
     views: Iterator[np.ndarray], count: int, features: Features, preset: Preset, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The feature map of each view, and the patches under the shapes painted on copies of some."""
+    """The feature map of each view, and the patches under shapes painted on some, before and after painting."""
 
     def describe(numbered: tuple[int, np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
         at, pixels = numbered
@@ -135,16 +142,16 @@ def _one_pass(
         for _ in range((at + 1) * PAINTED_FRAMES // count - at * PAINTED_FRAMES // count):
             picture, cover = paint(pixels, rng)
             covered = cv2.resize(cover, normal.shape[1::-1], interpolation=cv2.INTER_AREA) > _LEAST_COVER
-            patches.append(features(picture)[covered])
+            patches.append(np.stack([normal[covered], features(picture)[covered]]))
         return normal.astype(np.float16), patches
 
     maps, painted = zip(*map_frames(describe, enumerate(views), preset.parallel), strict=True)
-    return np.stack(maps), np.concatenate([patches for of_frame in painted for patches in of_frame])
+    return np.stack(maps), np.concatenate([patches for of_frame in painted for patches in of_frame], axis=1)
 
 
 def _least_strange(maps: np.ndarray, stray_share: float, rng: np.random.Generator) -> np.ndarray:
     """All frames but the strangest under one Gaussian, which unlike prototypes cannot learn a rare thing by heart."""
-    whitening = Whitening.fit(sample(maps, SAMPLE // 2, rng)[0])
+    whitening = Whitening.fit(sample(maps, SAMPLE // 3, rng)[0])
     strangeness = map_frames(
         lambda one: top_mean(np.square(whitening(one.reshape(-1, maps.shape[3]))).sum(1)), maps, True
     )
