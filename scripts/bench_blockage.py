@@ -1,6 +1,6 @@
 """The `patches` method beside anomalib's PaDiM and PatchCore on ResNet-18: accuracy, time to fit and time a frame.
 
-    python scripts/bench_blockage.py DATA --peer-python PYTHON
+    python scripts/bench_blockage.py DATA --peer-python PYTHON [--json FILE]
 
 DATA has train/good and test/<kind>. PYTHON needs anomalib, openvino, onnx and onnxruntime. A fit is timed from files to
 a model, with weights cached and libraries imported. A frame is timed from a decoded picture to its score; a peer
@@ -10,6 +10,7 @@ gets the quickest of PyTorch, ONNX Runtime and OpenVINO, and of one frame at a t
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -34,9 +35,9 @@ def timed(work):
     return work(), time.perf_counter() - wall, time.process_time() - cpu
 
 
-def measure(fit_s, fit_cpu_s, scores, ways, frames, rounds=ROUNDS):
+def measure(fit_s, fit_cpu_s, scores, ways, frames):
     """`ways` maps a name to a function that scores a list of frames. The best round of the best way counts."""
-    times = {name: min(timed(lambda way=way: way(frames))[1:] for _ in range(rounds)) for name, way in ways.items()}
+    times = {name: min(timed(lambda way=way: way(frames))[1:] for _ in range(ROUNDS)) for name, way in ways.items()}
     way = min(times, key=times.get)
     frame_ms, frame_cpu_ms = (1000 * seconds / len(frames) for seconds in times[way])
     figures = {"fit_s": fit_s, "fit_cpu_s": fit_cpu_s, "frame_ms": frame_ms, "frame_cpu_ms": frame_cpu_ms}
@@ -47,10 +48,12 @@ def ours(data, test):
     from beltguard.core import registry
     from beltguard.core.config_file import load_config
     from beltguard.core.contract import Training
+    from beltguard.core.runtime import Graph
     from beltguard.vision import backbones
 
     method, config = registry.method("blockage"), load_config({"job": "blockage", "data": {"path": data / "train"}})
-    backbones.frozen("mobilenetv4", ["stride32"])
+    Graph(backbones.frozen("mobilenetv4", ["stride32"]))
+    method.job.load(config)  # imports the loader, and brings the files into the cache for every contender
     fitted, *fit = timed(lambda: method.fit(method.job.load(config), config, Training()))
     predictor = method.predictor(fitted, config)
 
@@ -109,10 +112,45 @@ def peer(name, data, test, coreset):
         "OpenVINO": lambda frames: [single(prepare(rgb))[0].item() for rgb in frames],
         "OpenVINO, queued": lambda frames: ([queue.start_async(prepare(rgb)) for rgb in frames], queue.wait_all()),
     }
-    quickest = sorted(ways, key=lambda way: min(timed(lambda: ways[way](frames[:4]))[1] for _ in range(2)))[:2]
     # Accuracy is taken at full precision, since OpenVINO may use bfloat16.
     scores = ways["ONNX Runtime"](frames)
-    return measure(*fit_times, scores, {way: ways[way] for way in quickest}, frames[:TIMED_FRAMES], 2)
+    return measure(*fit_times, scores, ways, frames[:TIMED_FRAMES])
+
+
+def compare(data, given):
+    from beltguard.core.metrics import auroc
+
+    anomalous, results = np.array([path.parent.name != "good" for path in tested(data)]), []
+    for name in ["patches", *given.peers]:
+        if results:
+            command = [given.peer_python, "-Wignore", __file__, data, "--as-peer", name, f"--coreset={given.coreset}"]
+            result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
+        else:
+            result = ours(data, tested(data))
+        result = {"name": name, "auroc": auroc(anomalous, np.array(result.pop("scores")))} | result
+        results.append(result)
+        print(
+            f"{name:10} AUROC {result['auroc']:.3f}"
+            f" | fit {result['fit_s']:6.1f} s ({result['fit_cpu_s']:.1f} CPU),"
+            f" {result['fit_s'] / results[0]['fit_s']:.1f}x"
+            f" | frame {result['frame_ms']:5.1f} ms ({result['frame_cpu_ms']:.1f} CPU),"
+            f" {result['frame_ms'] / results[0]['frame_ms']:.1f}x, {result['way']}",
+            flush=True,
+        )
+        if given.json:
+            given.json.write_text(json.dumps(results, indent=1), "utf-8")
+
+
+def tested(data):
+    return sorted(data.glob("test/*/*"))
+
+
+def subset(data, most, target):
+    for folder in (data / "train/good", *data.glob("test/*/")):
+        (copy := target / folder.relative_to(data)).mkdir(parents=True)
+        for path in sorted(folder.iterdir())[:most]:
+            shutil.copyfile(path, copy / path.name)
+    return target
 
 
 def main():
@@ -121,31 +159,16 @@ def main():
     parser.add_argument("--peer-python", default=sys.executable)
     parser.add_argument("--peers", nargs="*", choices=["PaDiM", "PatchCore"], default=["PaDiM", "PatchCore"])
     parser.add_argument("--coreset", type=float, default=0.01, help="PatchCore's share; its own default is 0.1")
+    parser.add_argument("--most", type=int, help="take only this many frames of each folder, for a quick try")
+    parser.add_argument("--json", type=Path, help="write the figures here too, after each contender")
     parser.add_argument("--as-peer", help=argparse.SUPPRESS)
     given = parser.parse_args()
     data = given.data.resolve()
-    test = sorted(data.glob("test/*/*"))
     if given.as_peer:
-        print(json.dumps(peer(given.as_peer, data, test, given.coreset)))
+        print(json.dumps(peer(given.as_peer, data, tested(data), given.coreset)))
         return
-
-    from beltguard.core.metrics import auroc
-
-    anomalous, own = np.array([path.parent.name != "good" for path in test]), ours(data, test)
-
-    def show(name, result):
-        print(
-            f"{name:10} AUROC {auroc(anomalous, np.array(result['scores'])):.3f}"
-            f" | fit {result['fit_s']:6.1f} s ({result['fit_cpu_s']:.1f} CPU), {result['fit_s'] / own['fit_s']:.1f}x"
-            f" | frame {result['frame_ms']:5.1f} ms ({result['frame_cpu_ms']:.1f} CPU),"
-            f" {result['frame_ms'] / own['frame_ms']:.1f}x, {result['way']}",
-            flush=True,
-        )
-
-    show("patches", own)
-    for name in given.peers:
-        command = [given.peer_python, "-Wignore", __file__, data, "--as-peer", name, "--coreset", str(given.coreset)]
-        show(name, json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]))
+    with tempfile.TemporaryDirectory() as folder:
+        compare(subset(data, given.most, Path(folder)) if given.most else data, given)
 
 
 if __name__ == "__main__":
