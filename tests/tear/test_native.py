@@ -44,14 +44,16 @@ def test_spread_gives_the_same_box_and_the_sparing_loss_is_that_of_the_saved_net
     layout = Layout(20, 10, 14)
     cues = np.zeros((10, 20, network.EMBEDDING + 3), np.float32)
     cues[..., -2:], cues[2:6, 1:19, 0] = -20, 10
-    cues = cues.reshape(1, 1, 200, -1)
-    large = np.array(sparing.Spread(20, 10)(cues))
+    cues, changes = cues.reshape(1, 1, 200, -1), np.zeros((1, 1, 200, 4), "f4")
+    large = np.array(sparing.Spread(20, 10)([cues, changes]))
     assert large[0, 0, 41] == pytest.approx([0.05, 0.2, 0.95, 0.6], abs=0.01)
 
     targets = layout.targets(Boxes.of([0.1, 0.1, 0.9, 0.7], [0]))[None], np.ones((1, 1), "f4")
     logits, small = np.zeros((1, 1, 1000, 1), "f4"), np.zeros((1, 1, 800, 4), "f4")
     whole = network.loss(targets, [ops.array(logits), ops.concatenate([large, small], 2)], sparing._BOX_WEIGHT)
-    assert float(sparing.loss(20, 10, targets, list(map(ops.array, (logits, cues, small))))) == pytest.approx(whole)
+    assert float(sparing.loss(20, 10, targets, list(map(ops.array, (logits, cues, changes, small))))) == pytest.approx(
+        whole
+    )
 
 
 def test_the_loss_of_a_head_ignores_views_that_it_may_not_learn_from():

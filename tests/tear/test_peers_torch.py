@@ -90,16 +90,16 @@ def test_yolo_learns_and_leaves_no_trace(data, tmp_path, monkeypatch):
 
 
 def test_faster_rcnn_learns_and_survives_a_plain_picture(data):
-    method = {"name": "faster_rcnn", "depth": 18, "size": 96, "batch": 2, "max_steps": 40}
+    method = {"name": "faster_rcnn", "depth": 18, "size": 96, "batch": 2}
     run = beltguard.train(config(data, method, epochs=5))
     assert run.metrics["scores"]["ap50"]["value"] > 0.5
     assert run.model.predict(np.zeros((50, 90, 3), np.uint8))["status"].tolist() == ["unknown"]
 
 
-def test_ssd_trains_and_its_boxes_lie_in_the_picture(tmp_path):
-    data = write_marked_belts(tmp_path / "data", 4, 1)
-    run = beltguard.train(config(data, {"name": "ssd", "batch": 2}, epochs=1))
-    found = run.model.predict(tmp_path / "data/val/images")
+def test_ssd_learns_and_its_boxes_lie_in_the_picture(data):
+    run = beltguard.train(config(data, {"name": "ssd", "batch": 2}, epochs=3) | {"held_back": 0})
+    assert run.metrics["scores"]["ap50"]["value"] > 0.3
+    found = run.model.predict(data.parent / "val/images")
     assert len(found) > 10 and found["x2"].between(0, 192).all() and found["y2"].between(0, 128).all()
     assert found["x2"].max() > 150 and set(found["label"]) <= {"slit", "spot"}
 

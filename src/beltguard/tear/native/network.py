@@ -28,7 +28,7 @@ def _head(main: Any, fine: Any, classes: int, dropout: float, name: str) -> tupl
     context, cues = context_and_cues(patches, name)
     extent, shape = Extent()(cues)
     mixed = _unit(layers.Concatenate()([context, shape]), f"{name}_mixed", size=1)
-    large = Corrected(columns, rows)([_output(mixed, f"{name}_main_boxes", 4), extent])
+    large = Corrected(columns, rows)([output(mixed, f"{name}_main_boxes", 4), extent])
     logits, small = levels(context, mixed, fine, classes, name)
     return logits, layers.Concatenate(1)([large, small])
 
@@ -44,9 +44,9 @@ def levels(context: Any, main: Any, fine: Any, classes: int, name: str) -> tuple
     _, rows, columns, _ = fine.shape
     above = layers.UpSampling2D()(_unit(context, f"{name}_down", FINE_WIDTH, 1))
     detail = _unit(layers.Add()([_unit(fine, f"{name}_across", FINE_WIDTH, 1), above]), f"{name}_detail", FINE_WIDTH)
-    small = Corrected(columns, rows)([_output(detail, f"{name}_fine_boxes", 4)])
+    small = Corrected(columns, rows)([output(detail, f"{name}_fine_boxes", 4)])
     logits = [
-        _output(x, f"{name}_{part}_{CLASS_LAYERS}", classes, _PRIOR_LOGIT)
+        output(x, f"{name}_{part}_{CLASS_LAYERS}", classes, _PRIOR_LOGIT)
         for x, part in ((main, "main"), (detail, "fine"))
     ]
     return layers.Concatenate(1)(logits), small
@@ -60,7 +60,7 @@ def _unit(x: Any, name: str, width: int = WIDTH, size: int = 3) -> Any:
     return normed(layers.Conv2D(width, size, padding="same", use_bias=False, name=name)(x), name)
 
 
-def _output(x: Any, name: str, width: int, bias: float = 0.0) -> Any:
+def output(x: Any, name: str, width: int, bias: float = 0.0) -> Any:
     start = {
         "kernel_initializer": keras.initializers.RandomNormal(stddev=0.01),
         "bias_initializer": keras.initializers.Constant(bias),
@@ -124,16 +124,20 @@ class Corrected(OnGrid):
     """Corners from a shift and a change of scale, applied to given centres and sides or else to the grid's cells."""
 
     def call(self, inputs: Sequence[Any]) -> Any:
-        change, step = inputs[0], np.array([1 / self.columns, 1 / self.rows], "float32")
-        middles, sides = centres(self.columns, self.rows), 2 * step
+        step = np.array([1 / self.columns, 1 / self.rows], "float32")
         if len(inputs) > 1:
-            middles, sides = inputs[1][..., :2], inputs[1][..., 2:]
-        middles = change[..., :2] * (step / 2) + middles
-        halves = ops.exp(ops.clip(change[..., 2:], -5.0, 3.0) / 2) * (sides / 2)
-        return ops.concatenate([middles - halves, middles + halves], axis=-1)
+            return corrected(inputs[0], inputs[1][..., :2], inputs[1][..., 2:], step)
+        return corrected(inputs[0], centres(self.columns, self.rows), 2 * step, step)
 
     def compute_output_shape(self, shapes: Any) -> Any:
         return shapes[0]
+
+
+def corrected(change: Any, middles: Any, sides: Any, step: np.ndarray) -> Any:
+    """The corners of boxes after a shift, in half cells of size `step`, and a change of scale, in logs."""
+    middles = change[..., :2] * (step / 2) + middles
+    halves = ops.exp(ops.clip(change[..., 2:], -5.0, 3.0) / 2) * (sides / 2)
+    return ops.concatenate([middles - halves, middles + halves], axis=-1)
 
 
 def loss(targets: tuple[Any, Any], outputs: Sequence[Any], box_weight: float = 1.0) -> Any:
