@@ -7,9 +7,11 @@ import pytest
 
 import beltguard
 from beltguard.blockage import patch_model
+from beltguard.blockage.data import load
 from beltguard.blockage.predictor import AlarmPredictor
 from beltguard.blockage.sample import write_stills
 from beltguard.blockage.scene import Moment
+from beltguard.blockage.sections import strangest
 from beltguard.blockage.thresholds import strays
 from beltguard.core.errors import DataError, UsageError
 from beltguard.vision.images import write_image
@@ -70,6 +72,14 @@ def test_a_file_from_before_the_present_rules_keeps_its_threshold_and_its_blank_
     assert earlier.threshold.value == 150
     speck = cv2.circle(np.full((240, 320, 3), 90, np.uint8), (99, 99), 9, (255, 255, 255), -1)
     assert "alarm" in earlier.predict(list(earlier.read([speck])))[0]
+
+
+def test_the_strangest_frames_reach_as_high_as_the_held_back_scores(chute):
+    predictor = chute.model.predictor()
+    [section] = strangest(load(predictor.config), predictor, None).sections
+    captions = [picture.caption for picture in section.blocks[1].pictures]
+    assert len(captions) == 8
+    assert float(captions[0].split()[-1]) > 0.99 * predictor.fitted.arrays["normal/score"].max()
 
 
 def test_a_looser_budget_needs_no_training(chute):

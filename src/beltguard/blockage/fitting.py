@@ -70,13 +70,15 @@ def fit_alarm(data: Dataset, config: BlockageConfig, view: View, learn: Learn) -
     stalled = (later["stalled"] > motion.LEAST_STALLED).to_numpy()
     if stalled.mean() <= 2 * config.stray_share:
         stray |= stalled
-    strangest = pd.concat([pd.Series(scores, keys), later.set_index("key")["score"]]).dropna()
+    # A learnt view may be strange only through its jitter, so the report gets spare candidates, and scores them anew.
+    strangest = pd.Series(scores, keys).dropna().nlargest(3 * STRANGEST_SHOWN).index.tolist()
+    strangest += later.nlargest(STRANGEST_SHOWN, "score")["key"].tolist()
     kept = {name: later[name][~stray].to_numpy(np.float32) for name in later if name != "key"}
     facts = {
         "rules": RULES,
         "view": view.facts(),
         "frames": {"learnt": len(keys), "held_back": len(later), "strays": int(stray.sum())},
-        "strangest": strangest.nlargest(STRANGEST_SHOWN).index.tolist(),
+        "strangest": strangest,
     }
     arrays = moves | {f"normal/{name}": values for name, values in kept.items()}
     return replace(fitted, facts=fitted.facts | facts, arrays=fitted.arrays | arrays)

@@ -30,6 +30,7 @@ STRESSED_FRAMES = 30
 """How many normal frames, and how many others, are scored again under each stress."""
 PEAK_TOLERANCE = 0.03
 """How far from a mask a peak may lie, as a share of the frame's long side: about half a cell of the heat map."""
+_MOST_STALLED = 0.5
 _CONTRAST = "grey-level contrast"
 _COLUMNS = ["source", "frame", "time_s", "kind", "score", "threshold", "flagged", "alarm", *BOX, "motion", "on_object"]
 
@@ -149,4 +150,9 @@ def _remarks(outcomes: pd.DataFrame, predictor: AlarmPredictor) -> list[str]:
         remarks.append(predictor.video_threshold.note)
         if predictor.config.motion and not predictor.uses_motion:
             remarks.append("The motion cue is off: the training footage had no video of material moving in the region.")
+        elif predictor.uses_motion and predictor.stall_threshold > _MOST_STALLED:
+            remarks.append(
+                f"The motion cue needs {min(predictor.stall_threshold, 1):.0%} of the flow to stand still, because"
+                " material often does in the normal footage. Draw `region` around where it should always move."
+            )
     return remarks

@@ -1,5 +1,6 @@
 """The tables and pictures of the blockage report."""
 
+import heapq
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from beltguard.blockage.data import GOOD
+from beltguard.blockage.fitting import STRANGEST_SHOWN
 from beltguard.blockage.holdback import spread
 from beltguard.blockage.predictor import AlarmPredictor
 from beltguard.blockage.stress import STRESSES
@@ -134,8 +136,8 @@ def strangest(data: Dataset, predictor: AlarmPredictor, fit: Callable[[Any], Any
     if samples.empty:
         added = f"{facts['marked']:,} frames have been added as normal; the thresholds are those of the earlier model."
         return Scorecard(remarks=[added])
-    frames = list(predictor.read_samples(samples))
-    shown = sorted(zip(frames, predictor.predict(frames), strict=True), key=lambda pair: -pair[1]["score"])
+    scored = ((frame, predictor.predict([frame])[0]) for frame in predictor.read_samples(samples))
+    shown = heapq.nlargest(STRANGEST_SHOWN, scored, key=lambda pair: pair[1]["score"])
     counts = facts["frames"]
     blocks: list[Block] = [
         f"The model learnt from {counts['learnt']:,} normal frames, and {counts['held_back']:,} later ones set the"

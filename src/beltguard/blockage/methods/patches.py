@@ -56,7 +56,7 @@ class PatchSettings(DetectorSettings):
     """Statistics of pretrained patch features."""
 
     preset: Literal["fast", "accurate"] = "fast"
-    """`fast` uses MobileNetV4. `accurate` uses DINOv2, which finds fainter things and is about 20 times slower."""
+    """`fast` uses MobileNetV4. `accurate` uses DINOv2, which finds fainter things and is about 25 times slower."""
     size: int | None = Field(None, ge=64, le=640)
     """The region is resized to about this many pixels squared, keeping its shape. Default: 256, or 252 if accurate."""
 
