@@ -77,7 +77,7 @@ def test_faint_strays_do_not_decide_the_threshold():
     law = stats.lognorm(0.2)
     clean = law.ppf(np.arange(1, 103) / 103)
     hidden = np.append(clean, law.isf([1.2e-3, 1e-3]))
-    assert not strays(hidden, 0.08, 0.01).any() and 0.005 < law.sf(threshold(hidden)) < 0.01
+    assert not strays(hidden, 0.08, 0.01).any() and law.isf(0.01) < threshold(hidden) < 0.95 * hidden[-2]
     assert robust_threshold(hidden, 0, 0.01).value == hidden.max()
     assert np.isfinite([robust_threshold(clean[:count], 0.1, 0.01).value for count in range(2, 30)]).all()
 

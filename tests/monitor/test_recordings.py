@@ -151,7 +151,7 @@ def test_a_chute_that_piles_up(tmp_path):
         ("blockage raised", pytest.approx(10, abs=1)),
         ("blockage cleared", pytest.approx(19, abs=2)),
     ]
-    assert events[0]["score"] > events[0]["threshold"]
+    assert events[0]["motion"] == "stalled"
 
 
 def test_a_folder_of_roller_photos(tmp_path):

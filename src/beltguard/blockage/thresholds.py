@@ -26,16 +26,16 @@ def strays(scores: np.ndarray, most_share: float, rate: float) -> np.ndarray:
 def robust_threshold(scores: np.ndarray, stray_share: float, rate: float) -> Threshold:
     """The level that `rate` of normal frames pass, where the highest `stray_share` of the scores cannot be trusted.
 
-    Two faint anomalies in a hundred frames would decide a threshold of 1% that went by rank. So the rest of the upper
-    half is fitted by a + b exp(0.2 z), where z is the normal quantile of a score's rank, and the curve is followed out
-    to the budget. It may not end below the untrusted scores, nor above the threshold by rank for half the budget.
+    Going by rank keeps the budget on clean footage, but two faint anomalies in a hundred frames would decide it. So the
+    rest of the upper half is fitted by a + b exp(0.2 z), where z is the normal quantile of a score's rank. That curve,
+    followed out to half the budget, caps the threshold, though never below the untrusted scores.
     """
     by_rank = threshold_for_rate(scores, rate)
     if rate >= stray_share or len(scores) < _LEAST_FITTED:
         return by_rank
     ordered, ranks = np.sort(scores)[::-1], np.arange(math.ceil(stray_share * len(scores)), len(scores) // 2)
     b, a = np.polyfit([_curve((rank + 0.7) / (len(scores) + 0.4)) for rank in ranks], ordered[ranks], 1)
-    level = min(a + b * _curve(rate), threshold_for_rate(scores, rate / 2).value)
+    level = min(by_rank.value, a + b * _curve(rate / 2))
     return replace(by_rank, value=float(max(level, ordered[ranks[0] - 1])))
 
 
