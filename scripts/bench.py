@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", default=[], metavar="NAME", help="where a part times several jobs, only these"
     )
-    parser.add_argument("--minutes", type=float, default=1.5, help="how long each tear detector trains")
+    parser.add_argument("--minutes", type=float, default=2.5, help="how long each tear detector trains")
     parser.add_argument("--tiny", action="store_true", help="check that it all runs; the figures mean nothing")
     given = parser.parse_intermixed_args()
     parts = given.parts or BESIDE_PEERS + ALONE

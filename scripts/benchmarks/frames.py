@@ -1,6 +1,7 @@
 """The time of a frame through the library, and what our code adds to decoding it and running the networks."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import cv2
 import numpy as np
 
 import beltguard
-from beltguard.core.runtime import Graph
+from beltguard.core.runtime import Graph, map_ahead
 from beltguard.vision.images import decode, write_image
 from beltguard.vision.video import is_video, write_video
 from benchmarks import samples
@@ -45,10 +46,15 @@ def inputs(bench: Bench, case: samples.Case, title: str, count: int) -> list[Pat
 
 
 def bare(model: beltguard.Model, files: list[Path]) -> Callable[[], None]:
-    """Only decoding, at the size that we decode to, and the very calls of the networks that `predict` makes."""
+    """Only decoding, at the size that we decode to, and the very calls of the networks that `predict` makes.
+
+    Both use as many threads as `predict` does, since a busy core slows its neighbour.
+    """
     with mock.patch.object(Graph, "__call__", autospec=True, side_effect=Graph.__call__) as recorder:
         model.predict(files)
     calls: list[Any] = [call.args for call in recorder.call_args_list]
+    threads = max((call[0].session.get_session_options().intra_op_num_threads for call in calls), default=1)
+    each = map_ahead if threads == 1 else map
     if not is_video(files[0]):
         decoded = decode(files[0], model.predictor().min_side)
         flag = _FLAGS[round(decoded.size[0] / decoded.pixels.shape[1])]
@@ -59,22 +65,20 @@ def bare(model: beltguard.Model, files: list[Path]) -> Callable[[], None]:
             while capture.read()[0]:
                 pass
         else:
-            for file in files:
-                cv2.imread(file, flag)
-        for graph, *arrays in calls:
-            graph(*arrays)
+            deque(map_ahead(lambda file: cv2.imread(file, flag), files), 0)
+        deque(each(lambda call: call[0](*call[1:]), calls), 0)
 
     return run
 
 
 def cell(bench: Bench, model: beltguard.Model, files: list[Path], count: int) -> str:
-    """The time of a frame by the clock, and our share on top of `bare` in CPU time."""
+    """The time of a frame by the clock, and our share on top of `bare` in CPU time, each in its best round."""
     floor, predict = bare(model, files), partial(model.predict, files)
     rounds = [
         (*timed(lambda: timed(predict)[1], time.process_time), timed(floor, time.process_time)[1])
-        for _ in range(bench.rounds)
+        for _ in range(2 * bench.rounds)
     ]
-    wall, cpu, bare_cpu = np.median(rounds, axis=0)
+    wall, cpu, bare_cpu = np.min(rounds, axis=0)
     return duration(wall / count) + f" ({cpu / bare_cpu - 1:+.0%})" * (model.job != "alignment")  # it has no network
 
 
