@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincinv
 
 from beltguard.blockage import sections
 from beltguard.blockage.data import GOOD
@@ -17,7 +18,7 @@ from beltguard.blockage.holdback import spread
 from beltguard.blockage.predictor import BOX, AlarmPredictor
 from beltguard.blockage.stress import STRESSES
 from beltguard.core import metrics
-from beltguard.core.alarms import threshold_for_rate
+from beltguard.core.alarms import DAY_S, threshold_for_rate
 from beltguard.core.contract import Row
 from beltguard.core.dataset import Dataset
 from beltguard.core.errors import DataError, Problem
@@ -99,8 +100,20 @@ def score(outcomes: pd.DataFrame, data: Dataset, predictor: AlarmPredictor) -> S
         "stress": stress.to_dict("records"),
         "confusion": sections.confusion(judged),
     }
-    return Scorecard(
-        _scores(judged, predictor), sections.report(judged, kinds, stress, data, predictor), remarks, details
+    scores, all_normal = _scores(judged, predictor), bool((judged["kind"] == GOOD).all())
+    if all_normal and (video := judged["time_s"].notna()).mean() > 0.5:
+        scores.insert(0, _alarms_a_day(judged[video], predictor.config.false_alarms_per_day))
+    return Scorecard(scores, sections.report(judged, kinds, stress, data, predictor), remarks, details, all_normal)
+
+
+def _alarms_a_day(normal_video: pd.DataFrame, budget: float) -> Score:
+    """Alarms are few, so the interval is the exact one for a Poisson count. Each frame stands for a second."""
+    raised, days = sections.alarms_raised(normal_video), len(normal_video) / DAY_S
+    low, high = np.nan_to_num(gammaincinv([raised, raised + 1], [0.025, 0.975])) / days
+    beats: Any = "clearly" if high < budget else "within noise" if raised / days < budget else "no"
+    title = "The number of false alarms a day"
+    return Score(
+        "false_alarms_per_day", title, raised / days, float(low), float(high), budget, "the budget", False, beats
     )
 
 

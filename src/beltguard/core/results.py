@@ -58,6 +58,8 @@ class Scorecard:
     """Plain sentences that follow the verdict, such as "The threshold is uncalibrated."."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further figures for metrics.json."""
+    against_budget: bool = False
+    """The headline's baseline is an allowance, which a sound model uses up, and not a rival to beat."""
 
     def __add__(self, other: "Scorecard") -> "Scorecard":
         return Scorecard(
@@ -65,4 +67,5 @@ class Scorecard:
             [*self.sections, *other.sections],
             [*self.remarks, *other.remarks],
             self.details | other.details,
+            self.against_budget or other.against_budget,
         )

@@ -45,6 +45,10 @@ def verdict(card: Scorecard, protocol: str, simulated: bool) -> Verdict:
         f"It was scored on {protocol}.",
         *closing,
     ]
+    if card.against_budget and (score.value if math.isnan(score.low) else score.low) > score.baseline:
+        return Verdict("bad", "There are more false alarms than the budget allows.", sentences)
+    if card.against_budget:
+        return Verdict("unsure", "False alarms are in line with the budget.", sentences)
     if score.beats_baseline == "clearly":
         return Verdict("good", "The model beats its baseline.", sentences)
     if score.beats_baseline == "within noise":
