@@ -59,9 +59,10 @@ def main() -> None:
 
     tables: dict[str, list[dict[str, str]]] = {}
     failed = []
+    shared = tempfile.TemporaryDirectory()  # removed at exit
+    work = (given.work or Path(shared.name)).resolve()
     for part in parts:
         with tempfile.TemporaryDirectory() as scratch:
-            work = (given.work or Path(scratch)).resolve()
             bench = Bench(given.data.resolve(), Path(scratch), work, python, given.only, given.minutes, given.tiny)
             try:
                 for title, row in import_module(f"benchmarks.{part}").measure(bench):

@@ -61,10 +61,14 @@ def timed(work: Callable[[], Any], clock: Callable[[], float] = time.perf_counte
     return work(), clock() - started
 
 
-def median_seconds(work: Callable[[], Any], rounds: int, clock: Callable[[], float] = time.perf_counter) -> float:
+def median_seconds(work: Callable[[], Any], rounds: int) -> float:
     """After one round to warm up."""
     work()
-    return statistics.median(timed(work, clock)[1] for _ in range(rounds))
+    return statistics.median(timed(work)[1] for _ in range(rounds))
+
+
+def best_seconds(work: Callable[[], Any], rounds: int) -> float:
+    return min(timed(work)[1] for _ in range(rounds))
 
 
 def duration(seconds: float) -> str:

@@ -10,5 +10,6 @@ os.environ.update(
     YOLO_AUTOINSTALL="0",
     YOLO_VERBOSE="0",
     NO_ALBUMENTATIONS_UPDATE="1",
+    TQDM_DISABLE="1",
 )
 sys.modules["openvino_telemetry"] = None  # OpenVINO then falls back on a stub that sends nothing

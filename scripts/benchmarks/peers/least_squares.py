@@ -28,8 +28,8 @@ EPOCHS, PYRENN_EPOCHS = 60, 10
 Note = Callable[[float], None]
 
 
-def ours(network: Network, w: np.ndarray, x: np.ndarray, t: np.ndarray, note: Note, epochs: int = EPOCHS) -> None:
-    for epoch in islice(levenberg_marquardt(Objective(network, x, t, np.ones(len(x))), w), epochs):
+def ours(network: Network, w: np.ndarray, x: np.ndarray, t: np.ndarray, note: Note) -> None:
+    for epoch in islice(levenberg_marquardt(Objective(network, x, t, np.ones(len(x))), w), EPOCHS):
         note(epoch.error)
 
 
