@@ -115,16 +115,15 @@ class Folder(Source):
         gap_s, self._last_written = written - self._last_written, written
         copied_within_s = _COPIED_WITHIN_S if written > self._began else _WAS_COPIED_WITHIN_S
         # Times of copying say nothing about the plant, so such pictures count as evenly spaced.
-        self._clock_s += (
-            gap_s if copied_within_s < gap_s < float("inf") and not is_video(path) else 1 / (self._fps or 1)
-        )
+        step_s = gap_s if copied_within_s < gap_s < float("inf") and not is_video(path) else 1 / (self._fps or 1)
+        self._clock_s += 0 if first else step_s
         if not is_video(path):
             yield self._timed(Tick(0, written, read_still(path, self._levels)), self._clock_s)
             return 0
-        zero_s = None
         try:
+            # A clip that is taken up again goes on from its last frame, or rules would count time that never passed.
+            zero_s = self._clock_s - (first - 1) / probe(path).fps if first else self._clock_s
             for tick in Video(path, self._fps, None, first).ticks(stop):
-                zero_s = self._clock_s - tick.clock_s if zero_s is None else zero_s
                 yield self._timed(tick, zero_s)
                 first = tick.item.index + 1
         except DataError as error:
